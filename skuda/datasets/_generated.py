@@ -101,7 +101,7 @@ def _class_counts(prior: ArrayLike | None, name: str, n_rows: int, n_classes: in
             f"{name} needs one value for each of n_classes={n_classes}; got shape {weights.shape}."
         )
     if not np.isfinite(weights).all() or weights.min() < 0 or weights.sum() == 0:
-        raise ValueError(f"{name} must be finite, non-negative and not all zero; got {prior}.")
+        raise ValueError(f"{name} must be finite, non-negative and not all zero; got {weights}.")
     exact = weights * n_rows / weights.sum()
     counts = exact.astype(int)
     counts[np.argsort(counts - exact, kind="stable")[: n_rows - counts.sum()]] += 1
