@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from skuda.datasets import make_shifted_features
+
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -13,3 +15,9 @@ def data_folder():
     if "SKUDA_DATA" not in os.environ:
         pytest.skip("SKUDA_DATA does not name a folder of real features")
     return Path(os.environ["SKUDA_DATA"])
+
+
+@pytest.fixture
+def task():
+    """A small source, a shifted and skewed target, and the labels of both."""
+    return make_shifted_features(240, 150, 40, 3, target_prior=[6, 3, 1], shift=0.2, random_state=0)

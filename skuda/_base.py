@@ -1,0 +1,295 @@
+"""The `fit(Xs, ys, Xt)` contract that every estimator shares."""
+
+import copy
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from torch import Tensor
+
+from skuda import _validation
+from skuda._imbalance import share_divergence
+from skuda._numerics.blocks import Matrix
+from skuda._numerics.compression import Compression, fit_compression
+from skuda._numerics.domains import Domains
+from skuda._numerics.label_shift import label_shares
+from skuda._numerics.predictor import Predictor, from_plain, to_plain
+from skuda._numerics.structure import Structure, infer_structure
+from skuda._parameters import COUNT, FLAG, Rule, check_parameters, one_of
+from skuda._routing import TargetRoutingMixin, resolve_target
+from skuda._torch.device import choose_device, make_generator, require_memory
+
+SAVED_FORMAT = 1
+MAX_CLASSES = 5000
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a method gets to work with. Its classes are the outputs of its classifier."""
+
+    data: Domains
+    n_outputs: int  # the source's classes, and one more for an open set
+    known_shares: Tensor | None
+    structure: Structure | None  # None without a target
+    generator: torch.Generator
+
+
+class BaseAdapter(TargetRoutingMixin, ClassifierMixin, BaseEstimator, ABC):
+    """Validates and compresses, calls the method's `_adapt`, and predicts."""
+
+    __metadata_request__fit: ClassVar = {"Xt": True}
+
+    _rules: ClassVar[dict[str, Rule]] = {"n_components": COUNT.or_else(None), "scale": FLAG}
+    _needs_target = True
+
+    n_components: int | None
+    scale: bool
+    device: str | torch.device
+    random_state: int | np.random.RandomState | None
+    # Only some methods have these as parameters.
+    target_prior: Any = None
+    unknown_label: Any = None
+
+    @abstractmethod
+    def _adapt(self, task: Task) -> tuple[Predictor, Tensor | None]:
+        """Train. Return the predictor, and the target's shares if not those that it predicts."""
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments untouched, under their own names."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    def fit(
+        self,
+        X: Any = None,
+        y: Any = None,
+        Xt: Any = None,
+        *,
+        Xs: Any = None,
+        ys: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Learn from the labelled source to classify the unlabelled target.
+
+        Parameters
+        ----------
+        X, Xs : array-like, sparse matrix or tensor of shape (n_source, n_features)
+            Source features, under either name.
+        y, ys : array-like of shape (n_source,)
+            Source labels, under either name.
+        Xt : array-like, sparse matrix or tensor of shape (n_target, n_features), default=None
+            Target features. In a pipeline they pass through the same fitted steps as the source.
+            Without them the model is trained on the source alone, with a warning.
+        sample_weight : array-like of shape (n_source,), default=None
+            Relative weights of the source rows. A row of weight zero is left out.
+
+        Returns
+        -------
+        self
+            The fitted estimator. If the fit fails, the estimator stays as it was.
+        """
+        if (X is not None and Xs is not None) or (y is not None and ys is not None):
+            raise ValueError("Pass the source once: as X and y, or as Xs and ys.")
+        check_parameters(self, self._rules)
+        if Xt is not None:
+            Xt = resolve_target(self, Xt)
+        draft = object.__new__(type(self))
+        vars(draft).update({key: value for key, value in vars(self).items() if key[-1] != "_"})
+        device = choose_device(self.device)
+        # The caller may be inside no_grad or autocast.
+        with torch.inference_mode(False), torch.enable_grad(), _full_precision(device):
+            draft._learn(Xs if X is None else X, ys if y is None else y, Xt, sample_weight, device)
+        self.__dict__ = vars(draft)
+        return self
+
+    def _learn(self, Xs: Any, ys: Any, Xt: Any, sample_weight: Any, device: torch.device) -> None:
+        generator = make_generator(self.random_state, device)
+        Xs = _validation.check_features(self, Xs, "Xs", reset=True)
+        labels = _validation.check_source_labels(ys, Xs.shape[0])
+        weights = np.ones(len(labels), np.float32)
+        if sample_weight is not None:
+            weights = _validation.check_weights(sample_weight, "sample_weight", len(labels), "row")
+        rows = np.flatnonzero(weights)
+        codes = self._set_classes(labels, rows)
+        known_shares = self._shares_by_output(self.target_prior, "target_prior", device)
+        inputs = {"Xs": (Xs, rows)}
+        if Xt is not None:
+            Xt = _validation.check_features(self, Xt, "Xt")
+            inputs["Xt"] = Xt, np.arange(Xt.shape[0])
+        elif self._needs_target:
+            warnings.warn(
+                "fit got no Xt, so nothing was adapted: the model is trained on the source alone.",
+                stacklevel=3,
+            )
+        require_memory(self._bytes_needed([X for X, _ in inputs.values()]), device)
+
+        compression = fit_compression(inputs, self.n_components, self.scale, generator)
+        self._compression = to_plain(compression)
+        Zs = compression(Xs, "Xs", device)
+        data = Domains(
+            Zs=Zs if len(rows) == len(Zs) else Zs[rows],
+            ys=torch.from_numpy(codes).to(device),
+            weights=torch.from_numpy(weights[rows]).to(device),
+            Zt=Zs[:0] if Xt is None else compression(Xt, "Xt", device),
+            n_classes=int(codes.max()) + 1,
+        )
+        structure = None
+        if Xt is not None:
+            open_set = self.unknown_label is not None
+            structure = infer_structure(data, generator, known_shares, open_set)
+        self.history_: list[dict[str, Any]] = []
+        task = Task(data, len(self._columns), known_shares, structure, generator)
+        predictor, shares = self._adapt(task)
+        self._predictor = to_plain(predictor)
+        self._describe_target(task, shares if known_shares is None else known_shares)
+
+    def _set_classes(self, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Set `classes_` and each output's column in it. Return the rows' outputs."""
+        self.classes_ = np.unique(labels)
+        trained, codes = np.unique(labels[rows], return_inverse=True)
+        if len(trained) < 2:
+            raise ValueError("ys has only one class with any weight; at least two are needed.")
+        if len(trained) > MAX_CLASSES:
+            raise ValueError(f"ys has {len(trained):,} classes; the limit is {MAX_CLASSES:,}.")
+        outputs = trained.tolist()
+        if self.unknown_label is not None:
+            self.classes_ = _validation.add_unknown_label(self.classes_, self.unknown_label)
+            outputs.append(self.unknown_label)
+        self._columns = np.searchsorted(self.classes_, outputs)
+        return codes
+
+    def _shares_by_output(self, shares: Any, name: str, device: torch.device) -> Tensor | None:
+        if shares is None:
+            return None
+        shares = _validation.check_shares(shares, name, self.classes_)[self._columns]
+        if shares.sum() < 0.9999:
+            raise ValueError(f"{name} gives a share to a class whose rows all have zero weight.")
+        return torch.from_numpy(shares).to(device)
+
+    def _bytes_needed(self, inputs: list[Matrix]) -> int:
+        n_rows, n_features = sum(X.shape[0] for X in inputs), inputs[0].shape[1]
+        width = min(n_features, self.n_components or n_features)
+        per_class = 3 * inputs[-1].shape[0] * len(self.classes_)
+        return 4 * (n_rows * width + 4 * n_features * width + 12 * width**2 + per_class)
+
+    def _describe_target(self, task: Task, shares: Tensor | None) -> None:
+        data = task.data
+        self.n_iter_ = self.history_[-1]["step"] if self.history_ else 0
+        self.source_prior_ = self._as_prior(data.source_shares)
+        self.target_proba_ = np.empty((0, len(self.classes_)), np.float32)
+        self.target_agreement_ = np.nan
+        if task.structure is not None:
+            proba = self._proba(data.Zt)
+            shares = label_shares(proba.argmax(1), task.n_outputs) if shares is None else shares
+            self.target_proba_ = self._by_class(proba)
+            self.target_agreement_ = task.structure.agreement(proba)
+        self.target_prior_ = self._as_prior(data.source_shares if shares is None else shares)
+        known = self._columns[: data.n_classes]
+        target = self.target_prior_[known] + 1e-12
+        self.class_imbalance_ = share_divergence(target / target.sum(), self.source_prior_[known])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict a class for each row of the target domain, seen in `fit` or not.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or tensor of shape (n_rows, n_features)
+            Target features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from `classes_`.
+        """
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Predict class probabilities for each row of the target domain.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or tensor of shape (n_rows, n_features)
+            Target features. A tensor is processed on its own device, all else on the CPU.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            float32 probabilities, in the order of `classes_`.
+        """
+        Z = self._compress(X)
+        with _full_precision(Z.device):
+            return self._by_class(self._proba(Z))
+
+    def embed(self, X: Any, domain: str = "target") -> np.ndarray:
+        """Return the representation that the classifier sees.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or tensor of shape (n_rows, n_features)
+            Features.
+        domain : {"target", "source"}, default="target"
+            The domain that the rows come from, as each may have its own encoder.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_dimensions)
+            The rows' embeddings.
+        """
+        if not one_of("source", "target").allows(domain):
+            raise ValueError(f"domain must be 'source' or 'target'; got {domain!r}.")
+        Z = self._compress(X)
+        with _full_precision(Z.device):
+            return Predictor(**from_plain(self._predictor, Z.device)).embed(Z, domain).cpu().numpy()
+
+    def _compress(self, X: Any) -> Tensor:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        X = _validation.check_features(self, X, "X")
+        device = X.device if isinstance(X, Tensor) else torch.device("cpu")
+        with _full_precision(device):
+            return Compression(**from_plain(self._compression, device))(X, "X", device)
+
+    def _proba(self, Z: Tensor) -> Tensor:
+        return Predictor(**from_plain(self._predictor, Z.device)).logits(Z).softmax(1)
+
+    def _by_class(self, by_output: Tensor) -> np.ndarray:
+        values = np.zeros((*by_output.shape[:-1], len(self.classes_)), np.float32)
+        values[..., self._columns[: by_output.shape[-1]]] = by_output.cpu().numpy()
+        return values
+
+    def _as_prior(self, shares: Tensor) -> np.ndarray:
+        prior = self._by_class(shares).astype(float)
+        return prior / prior.sum()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_predictor" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Without scikit-learn's version stamp, which would warn about plain arrays.
+        state = {**vars(self), "_saved_format": SAVED_FORMAT}
+        if isinstance(self.device, torch.device):
+            state["device"] = str(self.device)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = copy.copy(state)
+        if (found := state.pop("_saved_format")) > SAVED_FORMAT:
+            raise ValueError(
+                f"This model was saved in format {found} by a newer skuda; this one reads up to "
+                f"format {SAVED_FORMAT}. Upgrade skuda to open it."
+            )
+        vars(self).update(state)
+
+
+def _full_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, enabled=False)

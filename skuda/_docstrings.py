@@ -1,0 +1,90 @@
+"""The descriptions of parameters and attributes that several estimators share."""
+
+import textwrap
+from string import Template
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+SHARED = {
+    "init": """
+init : {"structure", "source"}, default="structure"
+    Start from the target's cluster structure, or from the source alone as the paper does.""",
+    "target_prior": """
+target_prior : array-like or mapping, default=None
+    The target's class shares or counts, if you know them: in the order of `classes_`, or by
+    label. A class with a share of zero is never predicted.""",
+    "predict_for": """
+predict_for : {"accuracy", "mean_recall"}, default="accuracy"
+    Weigh classes by their shares in the target, or weigh all that are found there equally.""",
+    "adversarial_weight": """
+adversarial_weight : float, default=1.0
+    The size that the reversed gradient ramps up to.""",
+    "adversarial": """
+n_steps : int or "auto", default="auto"
+    Steps of the adversarial stage. "auto" is 40 after the structure start and 300 otherwise,
+    and grows in proportion above 40 classes.
+learning_rate : float, default=0.001
+    Adam's first step size in the adversarial stage. It decays to zero along a cosine.""",
+    "refresh_every": """
+refresh_every : int, default=20
+    Steps between refreshes of the target's pseudo-labels, and between records in `history_`.""",
+    "network": """
+source_steps : int or "auto", default="auto"
+    Steps of the source stage. "auto" is 60 with the structure start and 150 otherwise, and
+    grows in proportion above 40 classes.
+source_learning_rate : float, default=0.01
+    Adam's first step size in the source stage. It decays to zero along a cosine.
+hidden_size : int, default=128
+    The width of the encoder's layer.
+dropout : float, default=0.5
+    The share of hidden units dropped in training.
+weight_decay : float, default=0.003
+    The L2 penalty on all weights.
+batch_size : int, default=128
+    Rows of each domain in a step.
+callback : callable, default=None
+    Called at each record of `history_` with the model so far, which can predict. What it returns
+    is recorded as "score", and has no effect on the fit.
+verbose : bool, default=False
+    Show a progress bar.""",
+    "common": """
+n_components : int or None, default=256
+    Principal components of both domains to keep. None keeps the features as they are.
+scale : bool, default=True
+    Take the root of magnitudes, standardise columns in mixed units and normalise rows.
+device : str or torch.device, default="auto"
+    Where to fit. "auto" is CUDA if there is one, else the CPU.
+random_state : int, RandomState or None, default=None
+    An integer gives the same model again on the same machine and number of threads.""",
+    "attributes": """
+classes_ : ndarray of shape (n_classes,)
+    The sorted labels.
+source_prior_ : ndarray of shape (n_classes,)
+    The source's class shares, by weight.
+target_prior_ : ndarray of shape (n_classes,)
+    The target's estimated class shares.
+class_imbalance_ : float
+    KL(target_prior_ || source_prior_) in nats, over the source's classes.
+target_proba_ : ndarray of shape (n_target, n_classes)
+    ``predict_proba`` of the target that `fit` saw.
+target_agreement_ : float
+    How well the predictions agree with the target's structure, from 0 to 1. This is what
+    :func:`skuda.metrics.target_scorer` returns.
+history_ : list of dict
+    The mean losses and discriminator outputs between records, and the estimated shares.
+n_iter_ : int
+    Training steps taken.
+n_features_in_ : int
+    The number of features.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    The column names, if the source had any.""",
+}
+
+
+def with_shared_docs(cls: Class) -> Class:
+    """Replace each `$name` in the class's docstring."""
+    summary, _, body = (cls.__doc__ or "").partition("\n")
+    parts = {name: text.lstrip("\n") for name, text in SHARED.items()}
+    cls.__doc__ = f"{summary}\n{Template(textwrap.dedent(body)).substitute(parts)}"
+    return cls

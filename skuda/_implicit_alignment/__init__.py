@@ -1,0 +1,1 @@
+"""Implicit alignment: `estimator` holds its parameters, `training` its training step."""

@@ -1,0 +1,103 @@
+"""The public implicit-alignment estimator."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from skuda import _parameters as rules
+from skuda._base import Task
+from skuda._docstrings import with_shared_docs
+from skuda._implicit_alignment.training import AlignmentStage
+from skuda._neural import NeuralAdapter
+from skuda._torch.network import Network
+
+
+@with_shared_docs
+class ImplicitAlignmentDANN(NeuralAdapter):
+    """Adversarial adaptation on class-aligned batches (Jiang et al. 2020).
+
+    Pseudo-labels choose the rows of each batch, so that both domains bring the same classes to
+    it. They never enter a loss.
+
+    Parameters
+    ----------
+    discrepancy : {"dann", "mdd"}, default="dann"
+        A domain discriminator, or the margin disparity discrepancy with absent classes masked.
+    sampler : {"aligned", "source_balanced", "random"}, default="aligned"
+        The paper's sampler, or one of its ablations.
+    $init
+    $target_prior
+    $predict_for
+    alignment : array-like or mapping, default=None
+        The distribution from which a batch's classes are drawn, in the order of `classes_` or by
+        label. None is uniform.
+    n_way : int, default=None
+        Classes in an aligned batch, each with ``batch_size // n_way`` rows from each domain.
+        None takes half of the classes that have a pseudo-labelled row.
+    $adversarial_weight
+    $adversarial
+    $refresh_every
+    $network
+    $common
+
+    Attributes
+    ----------
+    $attributes
+
+    Examples
+    --------
+    >>> from skuda import ImplicitAlignmentDANN
+    >>> from skuda.datasets import load_shifted_digits
+    >>> Xs, ys, Xt, yt = load_shifted_digits()
+    >>> model = ImplicitAlignmentDANN(discrepancy="mdd", random_state=0).fit(Xs, ys, Xt)
+    >>> model.score(Xt, yt) > 0.8
+    True
+    """
+
+    __module__ = "skuda"
+    _rules: ClassVar = NeuralAdapter._rules | {
+        "discrepancy": rules.one_of("dann", "mdd"),
+        "sampler": rules.one_of("aligned", "source_balanced", "random"),
+        "n_way": rules.COUNT.or_else(None),
+        "adversarial_weight": rules.NON_NEGATIVE,
+    }
+
+    def __init__(
+        self,
+        *,
+        discrepancy: str = "dann",
+        sampler: str = "aligned",
+        init: str = "structure",
+        target_prior: Any = None,
+        predict_for: str = "accuracy",
+        alignment: Any = None,
+        n_way: int | None = None,
+        adversarial_weight: float = 1.0,
+        n_steps: int | str = "auto",
+        learning_rate: float = 1e-3,
+        refresh_every: int = 20,
+        source_steps: int | str = "auto",
+        source_learning_rate: float = 1e-2,
+        hidden_size: int = 128,
+        dropout: float = 0.5,
+        weight_decay: float = 3e-3,
+        batch_size: int = 128,
+        callback: Callable[[Any], float | None] | None = None,
+        verbose: bool = False,
+        n_components: int | None = 256,
+        scale: bool = True,
+        device: Any = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self._store(locals())
+
+    def _adversarial_stage(self, network: Network, task: Task) -> AlignmentStage:
+        return AlignmentStage(
+            network,
+            task,
+            self.batch_size,
+            discrepancy=self.discrepancy,
+            sampler=self.sampler,
+            n_way=self.n_way,
+            alignment=self._shares_by_output(self.alignment, "alignment", task.generator.device),
+            adversarial_weight=self.adversarial_weight,
+        )

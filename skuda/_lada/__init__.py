@@ -1,0 +1,1 @@
+"""LADA: `estimator` holds its parameters, `training` its training step."""

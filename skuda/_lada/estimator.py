@@ -1,0 +1,109 @@
+"""The public LADA estimator."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from skuda import _parameters as rules
+from skuda._base import Task
+from skuda._docstrings import with_shared_docs
+from skuda._lada.training import LADAStage
+from skuda._neural import NeuralAdapter
+from skuda._torch.network import Network
+
+
+@with_shared_docs
+class LADAClassifier(NeuralAdapter):
+    """Latent-code adversarial domain adaptation (Chidlovskii 2019).
+
+    Adapts to a target whose features and class shares have both changed. Start with this one.
+
+    Parameters
+    ----------
+    codes : {"target", "uniform", "source", "none"}, default="target"
+        Where a target row's latent code comes from: the mean prediction of C and Q, a uniform
+        draw, a draw from the source's shares, or nowhere. The paper's T, U, S and 0.
+    n_players : {3, 2}, default=3
+        With 3, the source encoder and the classifier go on training in the adversarial stage.
+    $init
+    unknown_label : label, default=None
+        Turns on the open set: rows of classes that the source lacks get this label. It must be of
+        the same kind as the other labels and differ from them all. Needs ``init="structure"``.
+    $target_prior
+    $predict_for
+    resample_source : bool, default=True
+        With ``codes="target"``, draw source rows in the target's estimated class shares.
+    entropy_weight : float, default=0.3
+        The weight of the relaxed entropy H(P), which pulls the shares towards even ones.
+    generator_sizes : tuple of int, default=(64,)
+        The widths of the generator G's layers.
+    $adversarial
+    $refresh_every
+    $network
+    $common
+
+    Attributes
+    ----------
+    $attributes
+
+    Examples
+    --------
+    >>> from skuda import LADAClassifier
+    >>> from skuda.datasets import load_shifted_digits
+    >>> Xs, ys, Xt, yt = load_shifted_digits()
+    >>> model = LADAClassifier(random_state=0).fit(Xs, ys, Xt)
+    >>> model.score(Xt, yt) > 0.8
+    True
+    >>> model.target_prior_.shape
+    (10,)
+    """
+
+    __module__ = "skuda"
+    _rules: ClassVar = NeuralAdapter._rules | {
+        "codes": rules.one_of("target", "uniform", "source", "none"),
+        "n_players": rules.one_of(3, 2),
+        "resample_source": rules.FLAG,
+        "entropy_weight": rules.NON_NEGATIVE,
+        "generator_sizes": rules.WIDTHS,
+    }
+
+    def __init__(
+        self,
+        *,
+        codes: str = "target",
+        n_players: int = 3,
+        init: str = "structure",
+        unknown_label: Any = None,
+        target_prior: Any = None,
+        predict_for: str = "accuracy",
+        resample_source: bool = True,
+        entropy_weight: float = 0.3,
+        generator_sizes: tuple[int, ...] = (64,),
+        n_steps: int | str = "auto",
+        learning_rate: float = 1e-3,
+        refresh_every: int = 20,
+        source_steps: int | str = "auto",
+        source_learning_rate: float = 1e-2,
+        hidden_size: int = 128,
+        dropout: float = 0.5,
+        weight_decay: float = 3e-3,
+        batch_size: int = 128,
+        callback: Callable[[Any], float | None] | None = None,
+        verbose: bool = False,
+        n_components: int | None = 256,
+        scale: bool = True,
+        device: Any = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self._store(locals())
+
+    def _adversarial_stage(self, network: Network, task: Task) -> LADAStage:
+        return LADAStage(
+            network,
+            task,
+            self.batch_size,
+            codes=self.codes,
+            n_players=self.n_players,
+            resample_source=self.resample_source,
+            entropy_weight=self.entropy_weight,
+            generator_sizes=self.generator_sizes,
+        )

@@ -1,0 +1,1 @@
+"""Compression and inference on tensors, with no scikit-learn glue."""

@@ -1,0 +1,1 @@
+"""Devices, layers, samplers and the training loop that every neural method shares."""

@@ -1,0 +1,98 @@
+"""The one training loop."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from tqdm.auto import tqdm
+
+Batch = tuple[Tensor, ...]
+Record = dict[str, Any]
+
+
+@dataclass
+class Step:
+    """What one batch asks for: each named loss with the networks that minimise it."""
+
+    losses: dict[str, tuple[Tensor, Sequence[nn.Module]]]
+    observed: dict[str, Tensor] = field(default_factory=dict)  # only for the history
+
+
+class Stage(ABC):
+    """One stage of a method: its networks, its batches and its losses."""
+
+    name: str
+
+    @property
+    @abstractmethod
+    def networks(self) -> list[nn.Module]:
+        """Return the networks that train, each once."""
+
+    @abstractmethod
+    def batches(self, n_batches: int, progress: float) -> Iterable[Batch]:
+        """Refresh what sampling depends on, and draw batches. The networks are in eval mode."""
+
+    @abstractmethod
+    def step(self, batch: Batch, progress: float) -> Step:
+        """Return a batch's losses. `progress` runs from 0 to 1 over the stage."""
+
+
+def train(
+    stage: Stage,
+    n_steps: int,
+    learning_rate: float,
+    weight_decay: float,
+    refresh_every: int,
+    verbose: bool,
+) -> Iterator[Record]:
+    """Train with Adam and a cosine decay, and yield a record before each refresh and at the end."""
+    networks = nn.ModuleList(stage.networks)
+    optimizer = torch.optim.Adam(
+        networks.parameters(), learning_rate, weight_decay=weight_decay, fused=True
+    )
+    parameters = {network: list(network.parameters()) for network in networks}
+    for start in _progress(range(0, n_steps, refresh_every), stage.name, verbose):
+        steps = range(start, min(start + refresh_every, n_steps))
+        networks.eval()
+        with torch.no_grad():
+            batches = stage.batches(len(steps), start / n_steps)
+        networks.train()
+        totals: dict[str, Tensor] = {}
+        for number, batch in zip(steps, batches, strict=True):
+            progress = number / n_steps
+            step = stage.step(batch, progress)
+            optimizer.zero_grad()
+            _backpropagate(step, parameters.__getitem__)
+            optimizer.param_groups[0]["lr"] = learning_rate * (1 + math.cos(math.pi * progress)) / 2
+            optimizer.step()
+            losses = {f"{name}_loss": loss for name, (loss, _) in step.losses.items()}
+            for name, value in (losses | step.observed).items():
+                totals[name] = totals.get(name, 0) + value.detach()
+        networks.eval()
+        # Values leave the device here only, so that no step waits for the host.
+        record = {name: (total / len(steps)).tolist() for name, total in totals.items()}
+        if not all(p.isfinite().all() for p in [*totals.values(), *networks.parameters()]):
+            raise ValueError(
+                f"A loss or a weight turned non-finite by step {steps.stop} of the {stage.name} "
+                "stage. Lower the learning rate, or keep scale=True."
+            )
+        yield {"step": steps.stop, "stage": stage.name, **record}
+
+
+def _backpropagate(step: Step, parameters: Callable[[nn.Module], list[nn.Parameter]]) -> None:
+    # Losses with the same players share one backward pass.
+    by_players: dict[tuple[nn.Module, ...], list[Tensor]] = {}
+    for loss, players in step.losses.values():
+        by_players.setdefault(tuple(players), []).append(loss)
+    for players, losses in by_players.items():
+        inputs = [parameter for player in players for parameter in parameters(player)]
+        torch.autograd.backward(losses, inputs=inputs, retain_graph=True)
+
+
+def _progress(rounds: range, name: str, verbose: bool) -> Iterable[int]:
+    # Even a disabled bar starts a thread and takes a process-wide lock.
+    return tqdm(rounds, desc=f"{name} stage", unit="round") if verbose else rounds

@@ -1,0 +1,62 @@
+"""The first stage, and what the methods' second stages have in common."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from skuda._numerics.domains import Domains
+from skuda._torch.loop import Batch, Stage, Step
+from skuda._torch.network import Network, classification_loss
+from skuda._torch.samplers import RowsByClass, draw
+
+
+class NetworkStage(Stage):
+    """A stage that trains a `Network` on two domains."""
+
+    name = "adversarial"
+
+    def __init__(
+        self, network: Network, data: Domains, batch_size: int, generator: torch.Generator
+    ) -> None:
+        self.network, self.data = network, data
+        self.batch_size, self.generator = batch_size, generator
+        self.n_outputs = len(network.shares)
+        self.source_rows = RowsByClass(data.ys, self.n_outputs, data.weights)
+        self.source_shares = F.pad(data.source_shares, (0, self.n_outputs - data.n_classes))
+
+    def target_proba(self, Z: Tensor) -> Tensor:
+        """Return the method's best guess at the classes of target rows."""
+        return self.network.target_proba(Z)
+
+    def batches(self, n_batches: int, progress: float) -> Iterable[Batch]:
+        source = self.draw_source(n_batches, self.source_shares)
+        return zip(source, self.draw_target(n_batches), strict=True)
+
+    def draw_source(self, n_batches: int, shares: Tensor) -> Tensor:
+        classes = draw(shares, (n_batches, self.batch_size), self.generator)
+        return self.source_rows.draw(classes, self.generator)
+
+    def draw_target(self, n_batches: int) -> Tensor:
+        shape, Zt = (n_batches, self.batch_size), self.data.Zt
+        return torch.randint(len(Zt), shape, generator=self.generator, device=Zt.device)
+
+
+class SourceStage(NetworkStage):
+    """Train E_s and C on the source's labels (LADA's equation 2)."""
+
+    name = "source"
+
+    @property
+    def networks(self) -> list[nn.Module]:
+        return [self.network.source_encoder, self.network.classifier]
+
+    def batches(self, n_batches: int, progress: float) -> Iterable[Batch]:
+        return zip(self.draw_source(n_batches, self.source_shares))
+
+    def step(self, batch: Batch, progress: float) -> Step:
+        (rows,) = batch
+        logits = self.network.classifier(self.network.source_encoder(self.data.Zs[rows]))
+        loss = classification_loss(logits, self.data.ys[rows], self.source_shares)
+        return Step({"classifier": (loss, self.networks)})

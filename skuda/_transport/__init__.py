@@ -1,0 +1,1 @@
+"""Optimal transport: `estimator` holds its parameters, `plans` the calls to POT."""

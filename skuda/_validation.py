@@ -1,0 +1,102 @@
+"""Check what users pass, without copying large inputs. Each error names the argument."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from skuda._imbalance import check_labels
+from skuda._numerics.blocks import Matrix
+
+
+def check_features(estimator: Any, X: Any, name: str, reset: bool = False) -> Matrix:
+    """Check shape, type and column names. Values are checked as they are compressed."""
+    if X is None:
+        raise ValueError(f"{name} is missing. Call fit(Xs, ys, Xt), then predict(X).")
+    with _blaming(name):
+        if isinstance(X, torch.Tensor):
+            X = checked = _check_tensor(X)
+        else:
+            if np.ma.is_masked(X):
+                raise ValueError("It has masked values. Impute or drop them first.")
+            checked = check_array(X, accept_sparse="csr", ensure_all_finite=False)
+            if checked.dtype.kind not in "biuf":
+                checked = checked.astype(np.float32)  # such as a list that holds None
+        validate_data(
+            estimator, X if hasattr(X, "columns") else checked, reset=reset, skip_check_array=True
+        )
+    return checked
+
+
+def check_source_labels(y: Any, n_rows: int) -> np.ndarray:
+    if y is None:
+        raise ValueError("ys is missing: fit requires y to be passed, but the target y is None.")
+    with _blaming("ys"):
+        y = column_or_1d(_on_host(y), warn=True)
+    labels = check_labels(y, "ys")
+    if len(labels) != n_rows:
+        raise ValueError(f"ys has {len(labels)} labels, but Xs has {n_rows} rows.")
+    return labels
+
+
+def check_weights(values: Any, name: str, length: int, per: str) -> np.ndarray:
+    """Return non-negative numbers, scaled so that the largest is one."""
+    with _blaming(name):
+        weights = check_array(_on_host(values), ensure_2d=False, dtype=np.float64)
+    if weights.shape != (length,):
+        raise ValueError(f"{name} needs one value per {per} ({length}); got shape {weights.shape}.")
+    if weights.min() < 0 or weights.max() == 0:
+        raise ValueError(f"{name} must not be negative, and its weights must not all be zero.")
+    return (weights / weights.max()).astype(np.float32)
+
+
+def check_shares(shares: Any, name: str, classes: np.ndarray) -> np.ndarray:
+    """Return shares in the order of `classes`, from a sequence or a mapping of label to share."""
+    if hasattr(shares, "keys"):  # a dict, or a pandas Series such as value_counts() returns
+        given, labels = dict(shares), classes.tolist()
+        if strangers := [label for label in given if label not in labels]:
+            raise ValueError(f"{name} names {strangers}, which are not among the classes {labels}.")
+        shares = [given.get(label, 0) for label in labels]
+    weights = check_weights(shares, name, len(classes), "class")
+    return weights / weights.sum()
+
+
+def add_unknown_label(classes: np.ndarray, label: Any) -> np.ndarray:
+    """Return the sorted classes with the open set's label among them."""
+    extra = np.array([label])
+    kinds = {"U": "U", "b": "b"}.get(classes.dtype.kind, "iuf")
+    fractional = extra.dtype.kind == "f" and not (extra % 1 == 0).all()
+    if extra.shape != (1,) or extra.dtype.kind not in kinds or fractional:
+        raise ValueError(
+            f"unknown_label={label!r} must be of the same kind as the labels in ys, "
+            f"such as {classes[0].item()!r}."
+        )
+    if label in classes:
+        raise ValueError(f"unknown_label={label!r} is already a class in ys. Choose another.")
+    dtype = {"U": str, "f": classes.dtype}.get(classes.dtype.kind, np.int64)
+    return np.sort(np.array([*classes.tolist(), label], dtype=dtype))
+
+
+def _check_tensor(X: torch.Tensor) -> Matrix:
+    if X.ndim != 2 or X.numel() == 0 or X.is_complex():
+        raise ValueError(f"Expected real rows by features; got {X.dtype} of {tuple(X.shape)}.")
+    if X.layout == torch.strided:
+        return X
+    entries = X.detach().to_sparse_coo().coalesce().cpu()
+    return sparse.csr_array((entries.values().float().numpy(), entries.indices().numpy()), X.shape)
+
+
+def _on_host(values: Any) -> Any:
+    return values.detach().cpu().numpy() if isinstance(values, torch.Tensor) else values
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"Cannot use {name}: {error}") from error

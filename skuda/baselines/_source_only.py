@@ -1,0 +1,55 @@
+"""No adaptation."""
+
+from collections.abc import Callable
+from typing import Any
+
+from skuda._docstrings import with_shared_docs
+from skuda._neural import NeuralAdapter
+
+
+@with_shared_docs
+class SourceOnlyClassifier(NeuralAdapter):
+    """The network of the other estimators, trained on the source alone.
+
+    `Xt` is optional. If given, it shares in fitting the compression, as for every other method.
+
+    Parameters
+    ----------
+    $network
+    $common
+
+    Attributes
+    ----------
+    $attributes
+
+    Examples
+    --------
+    >>> from skuda.baselines import SourceOnlyClassifier
+    >>> from skuda.datasets import make_shifted_features
+    >>> Xs, ys, Xt, yt = make_shifted_features(random_state=0)
+    >>> SourceOnlyClassifier(random_state=0).fit(Xs, ys, Xt).score(Xt, yt) > 0.6
+    True
+    """
+
+    __module__ = "skuda.baselines"
+    _needs_target = False
+    n_steps = 0
+    learning_rate = 1e-3
+
+    def __init__(
+        self,
+        *,
+        source_steps: int | str = "auto",
+        source_learning_rate: float = 1e-2,
+        hidden_size: int = 128,
+        dropout: float = 0.5,
+        weight_decay: float = 3e-3,
+        batch_size: int = 128,
+        callback: Callable[[Any], float | None] | None = None,
+        verbose: bool = False,
+        n_components: int | None = 256,
+        scale: bool = True,
+        device: Any = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self._store(locals())

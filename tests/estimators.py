@@ -1,0 +1,20 @@
+"""Every public estimator, at a step count that keeps the tests quick."""
+
+import pytest
+
+import skuda
+from skuda import baselines
+
+MAIN = [getattr(skuda, name) for name in skuda.__all__]
+ALL = MAIN + [getattr(baselines, name) for name in baselines.__all__]
+QUICK = {"source_steps": 30, "n_steps": 4, "refresh_every": 2, "hidden_size": 32, "batch_size": 32}
+
+
+def quick(cls, **params):
+    known = cls().get_params()
+    small = {name: value for name, value in QUICK.items() if name in known}
+    return cls(**{"random_state": 0, **small, **params})
+
+
+every_estimator = pytest.mark.parametrize("cls", ALL, ids=lambda cls: cls.__name__)
+main_estimators = pytest.mark.parametrize("cls", MAIN, ids=lambda cls: cls.__name__)
