@@ -1,6 +1,5 @@
 """The `fit(Xs, ys, Xt)` contract that every estimator shares."""
 
-import copy
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from torch import Tensor
 from skuda import _validation
 from skuda._imbalance import share_divergence
 from skuda._numerics.blocks import Matrix
-from skuda._numerics.compression import Compression, fit_compression
+from skuda._numerics.compression import COMPONENTS, Compression, fit_compression
 from skuda._numerics.domains import Domains
 from skuda._numerics.label_shift import label_shares
 from skuda._numerics.predictor import Predictor, from_plain, to_plain
@@ -44,10 +43,10 @@ class BaseAdapter(TargetRoutingMixin, ClassifierMixin, BaseEstimator, ABC):
 
     __metadata_request__fit: ClassVar = {"Xt": True}
 
-    _rules: ClassVar[dict[str, Rule]] = {"n_components": COUNT.or_else(None), "scale": FLAG}
+    _rules: ClassVar[dict[str, Rule]] = {"n_components": COUNT.or_else("auto", None), "scale": FLAG}
     _needs_target = True
 
-    n_components: int | None
+    n_components: int | str | None
     scale: bool
     device: str | torch.device
     random_state: int | np.random.RandomState | None
@@ -61,7 +60,7 @@ class BaseAdapter(TargetRoutingMixin, ClassifierMixin, BaseEstimator, ABC):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments untouched, under their own names."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def fit(
         self,
@@ -94,17 +93,20 @@ class BaseAdapter(TargetRoutingMixin, ClassifierMixin, BaseEstimator, ABC):
         """
         if (X is not None and Xs is not None) or (y is not None and ys is not None):
             raise ValueError("Pass the source once: as X and y, or as Xs and ys.")
-        check_parameters(self, self._rules)
+        self._check_parameters()
         if Xt is not None:
             Xt = resolve_target(self, Xt)
         draft = object.__new__(type(self))
-        vars(draft).update({key: value for key, value in vars(self).items() if key[-1] != "_"})
+        draft.__dict__.update({key: value for key, value in vars(self).items() if key[-1] != "_"})
         device = choose_device(self.device)
         # The caller may be inside no_grad or autocast.
         with torch.inference_mode(False), torch.enable_grad(), _full_precision(device):
             draft._learn(Xs if X is None else X, ys if y is None else y, Xt, sample_weight, device)
-        self.__dict__ = vars(draft)
+        self.__dict__ = draft.__dict__
         return self
+
+    def _check_parameters(self) -> None:
+        check_parameters(self, self._rules)
 
     def _learn(self, Xs: Any, ys: Any, Xt: Any, sample_weight: Any, device: torch.device) -> None:
         generator = make_generator(self.random_state, device)
@@ -172,7 +174,8 @@ class BaseAdapter(TargetRoutingMixin, ClassifierMixin, BaseEstimator, ABC):
 
     def _bytes_needed(self, inputs: list[Matrix]) -> int:
         n_rows, n_features = sum(X.shape[0] for X in inputs), inputs[0].shape[1]
-        width = min(n_features, self.n_components or n_features)
+        wanted = COMPONENTS if self.n_components == "auto" else self.n_components
+        width = min(n_features, int(wanted or n_features))
         per_class = 3 * inputs[-1].shape[0] * len(self.classes_)
         return 4 * (n_rows * width + 4 * n_features * width + 12 * width**2 + per_class)
 
@@ -282,13 +285,13 @@ class BaseAdapter(TargetRoutingMixin, ClassifierMixin, BaseEstimator, ABC):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = copy.copy(state)
+        state = dict(state)
         if (found := state.pop("_saved_format")) > SAVED_FORMAT:
             raise ValueError(
                 f"This model was saved in format {found} by a newer skuda; this one reads up to "
                 f"format {SAVED_FORMAT}. Upgrade skuda to open it."
             )
-        vars(self).update(state)
+        self.__dict__.update(state)
 
 
 def _full_precision(device: torch.device) -> torch.autocast:

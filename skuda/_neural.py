@@ -72,10 +72,10 @@ class NeuralAdapter(BaseAdapter):
 
         run(
             stage,
-            self._count(self.source_steps, 60 if moved else 150, task),
+            self._count(self.source_steps, 150, task),
             self.source_learning_rate,
         )
-        n_steps = self._count(self.n_steps, 40 if moved else 300, task)
+        n_steps = self._count(self.n_steps, 60 if moved else 300, task)
         if task.structure is not None and n_steps > 0:
             stage = self._adversarial_stage(network, task)
             run(stage, n_steps, self.learning_rate)

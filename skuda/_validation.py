@@ -77,7 +77,7 @@ def add_unknown_label(classes: np.ndarray, label: Any) -> np.ndarray:
         )
     if label in classes:
         raise ValueError(f"unknown_label={label!r} is already a class in ys. Choose another.")
-    dtype = {"U": str, "f": classes.dtype}.get(classes.dtype.kind, np.int64)
+    dtype: Any = {"U": str, "f": classes.dtype}.get(classes.dtype.kind, np.int64)
     return np.sort(np.array([*classes.tolist(), label], dtype=dtype))
 
 

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from torch import Tensor
+
 from skuda import _parameters as rules
 from skuda._base import Task
 from skuda._docstrings import with_shared_docs
 from skuda._implicit_alignment.training import AlignmentStage
 from skuda._neural import NeuralAdapter
+from skuda._numerics.predictor import Predictor
 from skuda._torch.network import Network
 
 
@@ -83,12 +86,19 @@ class ImplicitAlignmentDANN(NeuralAdapter):
         batch_size: int = 128,
         callback: Callable[[Any], float | None] | None = None,
         verbose: bool = False,
-        n_components: int | None = 256,
+        n_components: int | str | None = "auto",
         scale: bool = True,
         device: Any = "auto",
         random_state: Any = None,
     ) -> None:
         self._store(locals())
+
+    def _adapt(self, task: Task) -> tuple[Predictor, Tensor | None]:
+        self._alignment(task)  # so that a wrong one is refused before any training
+        return super()._adapt(task)
+
+    def _alignment(self, task: Task) -> Tensor | None:
+        return self._shares_by_output(self.alignment, "alignment", task.generator.device)
 
     def _adversarial_stage(self, network: Network, task: Task) -> AlignmentStage:
         return AlignmentStage(
@@ -98,6 +108,6 @@ class ImplicitAlignmentDANN(NeuralAdapter):
             discrepancy=self.discrepancy,
             sampler=self.sampler,
             n_way=self.n_way,
-            alignment=self._shares_by_output(self.alignment, "alignment", task.generator.device),
+            alignment=self._alignment(task),
             adversarial_weight=self.adversarial_weight,
         )

@@ -89,12 +89,17 @@ class LADAClassifier(NeuralAdapter):
         batch_size: int = 128,
         callback: Callable[[Any], float | None] | None = None,
         verbose: bool = False,
-        n_components: int | None = 256,
+        n_components: int | str | None = "auto",
         scale: bool = True,
         device: Any = "auto",
         random_state: Any = None,
     ) -> None:
         self._store(locals())
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.unknown_label is not None and self.init != "structure":
+            raise ValueError("unknown_label needs init='structure', which finds the unknown rows.")
 
     def _adversarial_stage(self, network: Network, task: Task) -> LADAStage:
         return LADAStage(

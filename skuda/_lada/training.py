@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from skuda._base import Task
 from skuda._numerics.label_shift import label_shares
 from skuda._torch.layers import Hidden, Linear
-from skuda._torch.loop import Batch, Step
+from skuda._torch.loop import Batch, Losses, Step
 from skuda._torch.network import (
     Network,
     classification_loss,
@@ -71,7 +71,7 @@ class LADAStage(NetworkStage):
 
         # Equation 4: D tells the domains apart, and E_t passes its rows off as the source's.
         d_source, d_target = D(generated).chunk(2)
-        losses = {
+        losses: Losses = {
             "discriminator": (domain_loss(d_source, d_target, self.source_weights(ys)), [G, D]),
             "encoder": (F.softplus(-d_target).mean(), [E_t]),
         }

@@ -9,6 +9,7 @@ from torch import Tensor
 from skuda._numerics.blocks import Matrix, read_blocks, read_rows, stays_sparse
 from skuda._numerics.linalg import orthonormal, random_normal, subsample
 
+COMPONENTS = 256
 SAMPLE_ROWS = 2048  # of each domain
 NARROW = 32  # up to this many columns are a table of measurements, whatever their units
 MIXED_UNITS = 30  # columns whose typical values differ by more than this factor
@@ -21,9 +22,8 @@ class Compression:
     root: bool = False  # take the signed square root
     offset: Tensor | None = None  # then subtract this
     unit: Tensor | None = None  # and divide by this
-    normalize: bool = False  # then bring rows to unit length
-    axes: Tensor | None = None  # project
-    center: Tensor | None = None  # subtract this, and bring rows to unit length again
+    axes: Tensor | None = None  # bring rows to unit length, and project
+    center: Tensor | None = None  # subtract this, and bring to unit length again; None: neither
     radius: float = 1.0  # the typical length before that
 
     def __call__(self, X: Matrix, name: str, device: torch.device) -> Tensor:
@@ -38,7 +38,7 @@ class Compression:
         lengths = _lengths(scaled)
         _require_finite(lengths, block, name)
         Z = scaled.to_dense() if self.axes is None else scaled @ self.axes
-        if not self.normalize:
+        if self.center is None:
             return Z
         Z = Z / _soften(lengths, block.shape[1]) - self.center
         Z /= self.radius
@@ -57,7 +57,7 @@ class Compression:
 
 def fit_compression(
     domains: dict[str, tuple[Matrix, np.ndarray]],
-    n_components: int | None,
+    n_components: int | str | None,
     scale: bool,
     generator: torch.Generator,
 ) -> Compression:
@@ -75,6 +75,10 @@ def fit_compression(
         sample = torch.cat(samples)
     del samples
 
+    if isinstance(n_components, str):
+        # Word counts spread their signal over far more components than activations do.
+        filled = (sample.values() if sample.is_sparse else sample).count_nonzero()
+        n_components = COMPONENTS * (3 if filled < sample.shape.numel() / 10 else 1)
     compression = _choose_scaling(sample) if scale else Compression()
     sample = compression.rescale(sample)
     width = sample.shape[1]
@@ -90,7 +94,7 @@ def fit_compression(
     if not scale:
         return Compression(axes=axes)
     radius = float(_lengths(Z).square().mean().sqrt().clamp(min=1e-6))
-    return replace(compression, normalize=True, axes=axes, center=mean, radius=radius)
+    return replace(compression, axes=axes, center=mean, radius=radius)
 
 
 def _choose_scaling(sample: Tensor) -> Compression:

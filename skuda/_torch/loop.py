@@ -12,13 +12,14 @@ from tqdm.auto import tqdm
 
 Batch = tuple[Tensor, ...]
 Record = dict[str, Any]
+Losses = dict[str, tuple[Tensor, Sequence[nn.Module]]]
 
 
 @dataclass
 class Step:
     """What one batch asks for: each named loss with the networks that minimise it."""
 
-    losses: dict[str, tuple[Tensor, Sequence[nn.Module]]]
+    losses: Losses
     observed: dict[str, Tensor] = field(default_factory=dict)  # only for the history
 
 

@@ -81,7 +81,7 @@ class OTClassifier(BaseAdapter):
         reg_class: float = 0.1,
         classifier: Any = None,
         n_anchors: int = 4000,
-        n_components: int | None = 256,
+        n_components: int | str | None = "auto",
         scale: bool = True,
         device: Any = "auto",
         random_state: Any = None,

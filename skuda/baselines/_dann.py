@@ -34,7 +34,7 @@ class ReversalBaseline(NeuralAdapter):
         batch_size: int = 128,
         callback: Callable[[Any], float | None] | None = None,
         verbose: bool = False,
-        n_components: int | None = 256,
+        n_components: int | str | None = "auto",
         scale: bool = True,
         device: Any = "auto",
         random_state: Any = None,

@@ -37,7 +37,8 @@ def target_scorer(estimator: Any, X: Any = None, y: Any = None) -> float:
     >>> from skuda.model_selection import NoSplit
     >>> Xs, ys, Xt, _ = load_shifted_digits()
     >>> model, grid = OTClassifier(random_state=0), {"reg": [0.03, 30]}
-    >>> GridSearchCV(model, grid, scoring=target_scorer, cv=NoSplit()).fit(Xs, ys, Xt=Xt).best_params_
+    >>> search = GridSearchCV(model, grid, scoring=target_scorer, cv=NoSplit())
+    >>> search.fit(Xs, ys, Xt=Xt).best_params_
     {'reg': 0.03}
     """
     while isinstance(estimator, Pipeline) or hasattr(estimator, "best_estimator_"):
