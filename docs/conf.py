@@ -1,0 +1,50 @@
+"""Build the site with: sphinx-build -W docs docs/_build"""
+
+import re
+
+import skuda
+
+project = "skuda"
+author = copyright = "The skuda developers"
+release = skuda.__version__
+
+extensions = [
+    "myst_parser",
+    "numpydoc",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx_gallery.gen_gallery",
+]
+exclude_patterns = ["_build", "_templates"]
+templates_path = ["_templates"]
+default_role = "literal"
+myst_heading_anchors = 3
+
+autodoc_typehints = "none"
+maximum_signature_line_length = 200
+numpydoc_show_class_members = False
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "gallery",
+    # The other examples need files, a download or a cluster, so they are shown but not run.
+    "filename_pattern": r"[\\/](plot_\w+|quickstart|grid_search)\.py$",
+    "within_subsection_order": "FileNameSortKey",
+    "download_all_examples": False,
+    "write_computation_times": False,
+    "show_signature": False,
+}
+
+html_theme = "pydata_sphinx_theme"
+html_title = f"skuda {release}"
+html_show_sourcelink = False
+
+
+def escape_fitted_names(app, what, name, obj, options, lines):
+    """Keep reStructuredText from reading a bare `classes_` in a docstring as a link."""
+    code_or_underscore = r"(`+.*?`+|\*\*.*?\*\*|^ *(?:>>>|\.\.\.?) .*)|(?<=\w)_\b"
+    lines[:] = [re.sub(code_or_underscore, lambda found: found[1] or r"\_", line) for line in lines]
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", escape_fitted_names, priority=600)  # after numpydoc
