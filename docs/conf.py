@@ -2,6 +2,8 @@
 
 import re
 
+from sphinx_gallery.sorting import ExplicitOrder
+
 import skuda
 
 project = "skuda"
@@ -19,9 +21,10 @@ exclude_patterns = ["_build", "_templates"]
 templates_path = ["_templates"]
 default_role = "literal"
 myst_heading_anchors = 3
+smartquotes = False  # "auto" in a docstring is a Python string
 
 autodoc_typehints = "none"
-maximum_signature_line_length = 200
+toc_object_entries_show_parents = "hide"
 numpydoc_show_class_members = False
 
 sphinx_gallery_conf = {
@@ -29,13 +32,15 @@ sphinx_gallery_conf = {
     "gallery_dirs": "gallery",
     # The other examples need files, a download or a cluster, so they are shown but not run.
     "filename_pattern": r"[\\/](plot_\w+|quickstart|grid_search)\.py$",
-    "within_subsection_order": "FileNameSortKey",
+    "within_subsection_order": ExplicitOrder(
+        ["quickstart.py", "grid_search.py", "plot_diagnostics.py", "plot_imbalance_curve.py", "*"]
+    ),
     "download_all_examples": False,
     "write_computation_times": False,
     "show_signature": False,
 }
 
-html_theme = "pydata_sphinx_theme"
+html_theme = "furo"
 html_title = f"skuda {release}"
 html_show_sourcelink = False
 
