@@ -26,10 +26,21 @@ def check_features(estimator: Any, X: Any, name: str, reset: bool = False) -> Ma
             checked = check_array(X, accept_sparse="csr", ensure_all_finite=False)
             if checked.dtype.kind not in "biuf":
                 checked = checked.astype(np.float32)  # such as a list that holds None
+        _check_numbered_columns(estimator, np.asarray(getattr(X, "columns", [])), reset)
         validate_data(
             estimator, X if hasattr(X, "columns") else checked, reset=reset, skip_check_array=True
         )
     return checked
+
+
+def _check_numbered_columns(estimator: Any, columns: np.ndarray, reset: bool) -> None:
+    """scikit-learn compares column names only if they are text."""
+    if reset:
+        estimator._column_numbers = columns if columns.dtype.kind == "i" else np.empty(0)
+        return
+    expected = estimator._column_numbers
+    if not np.array_equal(columns, expected) and set(columns.tolist()) == set(expected.tolist()):
+        raise ValueError("It has the source's columns in another order.")
 
 
 def check_source_labels(y: Any, n_rows: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from estimators import main_estimators, quick
 from joblib import parallel_config
 from scipy import sparse
 from sklearn import config_context
@@ -44,6 +45,7 @@ from sklearn.preprocessing import (
     TargetEncoder,
 )
 
+from skuda import OTClassifier
 from skuda._routing import TargetRoutingMixin, resolve_target
 
 N_SOURCE = 48
@@ -535,3 +537,15 @@ def test_tuple_of_one_text_is_a_target_of_one_row():
     Xs, ys, Xt = domains(texts, equal_lengths=False, n_classes=2)
     model = pipe(TfidfVectorizer(), Recorder()).fit(Xs, ys, model__Xt=(Xt[0],))
     np.testing.assert_array_equal(dense(model[-1].Xt_), dense(model[0].transform(Xt[:1])))
+
+
+@main_estimators
+@pytest.mark.parametrize(("arrangement", "routing", "equal"), variants(SINGLE_FITS))
+def test_the_model_equals_one_fitted_by_hand(cls, arrangement, routing, equal):
+    Xs, ys, Xt = domains(arrangement.form, equal, arrangement.n_classes)
+    small = {} if cls is OTClassifier else {"source_steps": 2, "n_steps": 1}
+    model = quick(cls, **small)
+    run_arrangement(arrangement, model, routing, Xs, ys, Xt)
+    Xs, Xt = prepare_by_hand(arrangement, Xs, ys, Xt)
+    expected = quick(cls, **small).fit(Xs, ys, Xt)
+    np.testing.assert_allclose(model.target_proba_, expected.target_proba_, atol=1e-4)

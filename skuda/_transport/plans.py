@@ -35,19 +35,30 @@ def transport_plan(
     target_mass = ot.unif(cost.shape[1])
     if solver == "exact":
         return ot.emd(source_mass, target_mass, cost, numItermax=100 * cost.size)
-    if solver != "unbalanced":
-        cost -= cost.min(axis=1, keepdims=True)
-    np.minimum(cost, MAX_EXPONENT * reg, out=cost)
-    if solver == "sinkhorn":
-        plan = ot.sinkhorn(source_mass, target_mass, cost, reg, stopThr=1e-5, warn=False)
-    elif solver == "class_regularized":  # Courty et al. 2017, with the l_p-l_1 group penalty
-        plan = ot.da.sinkhorn_lpl1_mm(
-            source_mass, labels, target_mass, cost, reg, reg_class, numItermax=5, stopInnerThr=1e-5
+
+    def sinkhorn(cost: np.ndarray) -> np.ndarray:
+        # With both marginals fixed, shifting a row or a column leaves the plan as it is.
+        cost = cost - cost.min(axis=1, keepdims=True)
+        cost -= cost.min(axis=0)
+        np.minimum(cost, MAX_EXPONENT * reg, out=cost)
+        return ot.sinkhorn(
+            source_mass, target_mass, cost, reg, numItermax=200, stopThr=1e-5, warn=False
         )
-    else:  # the source's marginal is only a KL penalty, so its class shares can give way
+
+    if solver == "unbalanced":  # the source's marginal is only a KL penalty, so shares can give way
+        np.minimum(cost, MAX_EXPONENT * reg, out=cost)
         plan = ot.sinkhorn_unbalanced(
             source_mass, target_mass, cost, reg, (reg_source, np.inf), numItermax=100, stopThr=1e-4
         )
+    else:
+        plan = sinkhorn(cost)
+    if solver == "class_regularized":
+        # Courty et al. 2017: the penalty sums sqrt(mass from class c to row j), and each round
+        # adds its slope to the cost.
+        members = np.eye(labels.max() + 1)[labels]
+        for _ in range(4):
+            slope = 0.5 / np.sqrt(members.T @ plan + 1e-3)
+            plan = sinkhorn(cost + reg_class * slope[labels])
     arrived = plan.sum(axis=0) / target_mass
     if not (np.isfinite(arrived).all() and arrived.min() > 1e-3):
         raise ValueError(f"The {solver} solver lost mass at reg={reg}. Raise reg, or use 'exact'.")

@@ -1,0 +1,85 @@
+from math import e, log
+
+import numpy as np
+import pytest
+import torch
+from estimators import quick
+from stages import set_layer, tiny_problem
+
+from skuda import ImplicitAlignmentDANN, LADAClassifier, baselines
+from skuda._torch.loop import train
+from skuda.baselines._adda import WeightedADDAStage
+from skuda.baselines._coral import coral_map
+from skuda.baselines._explicit_alignment import ExplicitStage
+from skuda.baselines._iwan import IWANStage
+from skuda.baselines._san import SANStage
+
+ENTROPY = log(e + 1) - e / (e + 1)  # of softmax([1, 0])
+
+
+@pytest.mark.parametrize(
+    ("cls", "ours", "settings"),
+    [
+        (baselines.SourceOnlyClassifier, LADAClassifier, {"n_steps": 0}),
+        (baselines.ADDAClassifier, LADAClassifier, {"codes": "none", "n_players": 2}),
+        (baselines.DANNClassifier, ImplicitAlignmentDANN, {"sampler": "random"}),
+        (
+            baselines.MDDClassifier,
+            ImplicitAlignmentDANN,
+            {"sampler": "random", "discrepancy": "mdd"},
+        ),
+    ],
+)
+def test_special_cases_are_our_code(cls, ours, settings, task):
+    expected = quick(ours, init="source", refresh_every=20, **settings).fit(*task[:3])
+    np.testing.assert_array_equal(quick(cls).fit(*task[:3]).target_proba_, expected.target_proba_)
+
+
+def test_coral_by_hand():
+    Zs = torch.tensor([[-1.0], [1]])
+    recolor, offset = coral_map(Zs, torch.ones(2), 3 * Zs + 5)
+    assert (recolor.item(), offset.item()) == pytest.approx((3, 5))
+
+
+def test_coral_undoes_a_move_and_embeds_both_domains_alike(task):
+    Xs, ys, _, _ = task
+    Xt = Xs + np.random.default_rng(0).normal(0, 5 * Xs.std(), Xs.shape[1])
+    model = quick(baselines.CORALClassifier, scale=False).fit(Xs, ys, Xt)
+    np.testing.assert_allclose(model.embed(Xs, "source"), model.embed(Xt), atol=1e-2)
+
+
+def test_weighted_adda_gives_up_the_classes_that_the_target_lacks():
+    stage = WeightedADDAStage(*tiny_problem(3, [0, 1])[:2], 64)
+    list(train(stage, 100, 0.002, 0, 20, False))
+    weights = stage.source_weights(torch.arange(3)).flatten()
+    assert weights[2] < 0.5 < 1 < weights[:2].min()
+
+
+def test_prototype_loss_by_hand():
+    stage = ExplicitStage(*tiny_problem(2)[:2], 1, adversarial_weight=1)
+    ys = torch.tensor([0])
+    first = stage.losses(torch.tensor([[1.0, 0], [3, 0]]), ys, 1).losses["prototype"][0]
+    second = stage.losses(torch.tensor([[1.0, 0], [1, 0]]), ys, 1).losses["prototype"][0]
+    assert (first.item(), second.item()) == pytest.approx((2**2 / 4, 1.4**2 / 4), rel=1e-3)
+
+
+def test_san_losses_by_hand():
+    stage = SANStage(*tiny_problem(2, [0])[:2], 1, adversarial_weight=1)
+    stage.batches(1, 0)
+    assert stage.class_weights.tolist() == pytest.approx([1, 1 / e])
+    set_layer(stage.adversary[1], 0.0)
+    losses = stage.step((torch.tensor([0]), torch.tensor([0])), 0.5).losses
+    counted = e / (e + 1) + 1 / (e + 1) / e
+    assert losses["discriminator"][0].item() == pytest.approx(2 * log(2) * counted)
+    assert losses["entropy"][0].item() == pytest.approx(0.1 * ENTROPY)
+
+
+def test_iwan_losses_by_hand():
+    stage = IWANStage(*tiny_problem(2)[:2], 2, adversarial_weight=1)
+    for network in (stage.weigher, stage.adversary):  # both say 3/4 for class 0, 1/2 for class 1
+        set_layer(network[0].layers[0], torch.eye(2))
+        set_layer(network[1], [[log(3), 0]])
+    losses = stage.step((torch.tensor([0, 1]), torch.tensor([1, 1])), 0.5).losses
+    weighted = -log(3 / 4) / 3 - log(1 / 2) * 2 / 3
+    assert losses["discriminator"][0].item() == pytest.approx(weighted + log(2), rel=1e-4)
+    assert losses["weigher"][0].item() == pytest.approx((-log(3 / 4) + log(2)) / 2 + log(2))
