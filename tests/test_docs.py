@@ -91,6 +91,14 @@ def test_a_public_name_has_an_example_that_uses_it(name):
     assert name.rpartition(".")[2] in "".join(uses)
 
 
+@pytest.mark.parametrize("name", skuda.__all__)
+def test_the_example_of_a_main_estimator_runs(name):
+    """`--doctest-modules` misses these: they are loaded lazily, and named after the package."""
+    test = doctest.DocTestParser().get_doctest(getattr(skuda, name).__doc__, {}, name, None, None)
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    assert runner.run(test).failed == 0
+
+
 def test_the_api_page_lists_exactly_the_public_names():
     listed = []
     for section in read(ROOT / "docs/api.md").split("currentmodule:: ")[1:]:
