@@ -13,9 +13,9 @@ from torch import Tensor
 
 from skuda import _validation
 from skuda._imbalance import share_divergence
-from skuda._numerics.blocks import Matrix
-from skuda._numerics.compression import COMPONENTS, Compression, fit_compression
+from skuda._numerics.compression import Compression
 from skuda._numerics.domains import Domains
+from skuda._numerics.inputs import Inputs
 from skuda._numerics.label_shift import label_shares
 from skuda._numerics.predictor import Predictor, from_plain, to_plain
 from skuda._numerics.structure import Structure, infer_structure
@@ -99,17 +99,19 @@ class BaseAdapter(TargetRoutingMixin, ClassifierMixin, BaseEstimator, ABC):
         draft = object.__new__(type(self))
         draft.__dict__.update({key: value for key, value in vars(self).items() if key[-1] != "_"})
         device = choose_device(self.device)
+        inputs = draft._check_inputs(
+            Xs if X is None else X, ys if y is None else y, Xt, sample_weight
+        )
         # The caller may be inside no_grad or autocast.
         with torch.inference_mode(False), torch.enable_grad(), _full_precision(device):
-            draft._learn(Xs if X is None else X, ys if y is None else y, Xt, sample_weight, device)
+            draft._learn(inputs, device)
         self.__dict__ = draft.__dict__
         return self
 
     def _check_parameters(self) -> None:
         check_parameters(self, self._rules)
 
-    def _learn(self, Xs: Any, ys: Any, Xt: Any, sample_weight: Any, device: torch.device) -> None:
-        generator = make_generator(self.random_state, device)
+    def _check_inputs(self, Xs: Any, ys: Any, Xt: Any, sample_weight: Any) -> Inputs:
         Xs = _validation.check_features(self, Xs, "Xs", reset=True)
         labels = _validation.check_source_labels(ys, Xs.shape[0])
         weights = np.ones(len(labels), np.float32)
@@ -117,37 +119,39 @@ class BaseAdapter(TargetRoutingMixin, ClassifierMixin, BaseEstimator, ABC):
             weights = _validation.check_weights(sample_weight, "sample_weight", len(labels), "row")
         rows = np.flatnonzero(weights)
         codes = self._set_classes(labels, rows)
-        known_shares = self._shares_by_output(self.target_prior, "target_prior", device)
-        inputs = {"Xs": (Xs, rows)}
         if Xt is not None:
             Xt = _validation.check_features(self, Xt, "Xt")
-            inputs["Xt"] = Xt, np.arange(Xt.shape[0])
         elif self._needs_target:
             warnings.warn(
                 "fit got no Xt, so nothing was adapted: the model is trained on the source alone.",
                 stacklevel=3,
             )
-        require_memory(self._bytes_needed([X for X, _ in inputs.values()]), device)
+        return Inputs(Xs, rows, codes, weights[rows], Xt)
 
-        compression = fit_compression(inputs, self.n_components, self.scale, generator)
+    def _learn(self, inputs: Inputs, device: torch.device) -> None:
+        generator = make_generator(self.random_state, device)
+        known_shares = self._shares_by_output(self.target_prior, "target_prior", device)
+        require_memory(self._bytes_needed(inputs), device)
+
+        def prepare(n_components: int | str | None, scale: bool) -> tuple[Compression, Task]:
+            generator.manual_seed(generator.initial_seed())
+            compression, data = inputs.compress(n_components, scale, generator)
+            open_set, structure = self.unknown_label is not None, None
+            if inputs.Xt is not None:
+                structure = infer_structure(data, generator, known_shares, open_set)
+            return compression, Task(data, len(self._columns), known_shares, structure, generator)
+
+        compression, task = prepare(self.n_components, self.scale)
         self._compression = to_plain(compression)
-        Zs = compression(Xs, "Xs", device)
-        data = Domains(
-            Zs=Zs if len(rows) == len(Zs) else Zs[rows],
-            ys=torch.from_numpy(codes).to(device),
-            weights=torch.from_numpy(weights[rows]).to(device),
-            Zt=Zs[:0] if Xt is None else compression(Xt, "Xt", device),
-            n_classes=int(codes.max()) + 1,
-        )
-        structure = None
-        if Xt is not None:
-            open_set = self.unknown_label is not None
-            structure = infer_structure(data, generator, known_shares, open_set)
         self.history_: list[dict[str, Any]] = []
-        task = Task(data, len(self._columns), known_shares, structure, generator)
         predictor, shares = self._adapt(task)
         self._predictor = to_plain(predictor)
-        self._describe_target(task, shares if known_shares is None else known_shares)
+
+        # A poor compression would agree with itself, so all are judged by the default one.
+        judge = task.structure
+        if judge is not None and (self.n_components, self.scale) != ("auto", True):
+            judge = prepare("auto", True)[1].structure
+        self._describe_target(task.data, shares if known_shares is None else known_shares, judge)
 
     def _set_classes(self, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Set `classes_` and each output's column in it. Return the rows' outputs."""
@@ -172,24 +176,21 @@ class BaseAdapter(TargetRoutingMixin, ClassifierMixin, BaseEstimator, ABC):
             raise ValueError(f"{name} gives a share to a class whose rows all have zero weight.")
         return torch.from_numpy(shares).to(device)
 
-    def _bytes_needed(self, inputs: list[Matrix]) -> int:
-        n_rows, n_features = sum(X.shape[0] for X in inputs), inputs[0].shape[1]
-        wanted = COMPONENTS if self.n_components == "auto" else self.n_components
-        width = min(n_features, int(wanted or n_features))
-        per_class = 3 * inputs[-1].shape[0] * len(self.classes_)
-        return 4 * (n_rows * width + 4 * n_features * width + 12 * width**2 + per_class)
+    def _bytes_needed(self, inputs: Inputs) -> int:
+        return inputs.bytes_needed(self.n_components)
 
-    def _describe_target(self, task: Task, shares: Tensor | None) -> None:
-        data = task.data
+    def _describe_target(
+        self, data: Domains, shares: Tensor | None, judge: Structure | None
+    ) -> None:
         self.n_iter_ = self.history_[-1]["step"] if self.history_ else 0
         self.source_prior_ = self._as_prior(data.source_shares)
         self.target_proba_ = np.empty((0, len(self.classes_)), np.float32)
         self.target_agreement_ = np.nan
-        if task.structure is not None:
+        if judge is not None:
             proba = self._proba(data.Zt)
-            shares = label_shares(proba.argmax(1), task.n_outputs) if shares is None else shares
+            shares = label_shares(proba.argmax(1), proba.shape[1]) if shares is None else shares
             self.target_proba_ = self._by_class(proba)
-            self.target_agreement_ = task.structure.agreement(proba)
+            self.target_agreement_ = judge.agreement(proba)
         self.target_prior_ = self._as_prior(data.source_shares if shares is None else shares)
         known = self._columns[: data.n_classes]
         target = self.target_prior_[known] + 1e-12

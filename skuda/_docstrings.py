@@ -22,8 +22,7 @@ adversarial_weight : float, default=1.0
     The size that the reversed gradient ramps up to.""",
     "adversarial": """
 n_steps : int or "auto", default="auto"
-    Steps of the adversarial stage. "auto" is 60 after the structure start and 300 otherwise,
-    and grows in proportion above 40 classes.
+    Steps of the adversarial stage. "auto" is 60 after the structure start and 300 otherwise.
 learning_rate : float, default=0.001
     Adam's first step size in the adversarial stage. It decays to zero along a cosine.""",
     "refresh_every": """
@@ -31,11 +30,11 @@ refresh_every : int, default=20
     Steps between refreshes of the target's pseudo-labels, and between records in `history_`.""",
     "network": """
 source_steps : int or "auto", default="auto"
-    Steps of the source stage. "auto" is 150, and grows in proportion above 40 classes.
+    Steps of the source stage. "auto" is 150, and above 40 classes grows as their root.
 source_learning_rate : float, default=0.01
     Adam's first step size in the source stage. It decays to zero along a cosine.
-hidden_size : int, default=128
-    The width of the encoder's layer.
+hidden_size : int or "auto", default="auto"
+    The width of the encoder's layer. "auto" is 128, and grows like `source_steps`.
 dropout : float, default=0.5
     The share of hidden units dropped in training.
 weight_decay : float, default=0.003
@@ -49,8 +48,8 @@ verbose : bool, default=False
     Show a progress bar.""",
     "common": """
 n_components : int, "auto" or None, default="auto"
-    Principal components of both domains to keep. "auto" is 256, or 768 where nine values in ten
-    are zero, as in text. None keeps the features as they are.
+    Principal components of both domains to keep. "auto" is 256, or up to 768 where nine values
+    in ten are zero, as in text. None keeps the features as they are.
 scale : bool, default=True
     Take the root of magnitudes, standardise columns in mixed units and normalise rows.
 device : str or torch.device, default="auto"

@@ -12,7 +12,7 @@ from skuda._numerics.calibration import calibrate
 from skuda._numerics.label_shift import label_shares, shares_of
 from skuda._numerics.predictor import Predictor, to_plain
 from skuda._torch.layers import Linear
-from skuda._torch.loop import Stage, train
+from skuda._torch.loop import train
 from skuda._torch.network import Encoder, Network, log_shares
 from skuda._torch.stages import NetworkStage, SourceStage
 from skuda._torch.structure_start import MovedSource, WithStructure
@@ -24,7 +24,7 @@ class NeuralAdapter(BaseAdapter):
     _rules: ClassVar = BaseAdapter._rules | {
         "init": rules.one_of("structure", "source"),
         "predict_for": rules.one_of("accuracy", "mean_recall"),
-        "hidden_size": rules.COUNT,
+        "hidden_size": rules.COUNT.or_else("auto"),
         "dropout": rules.FRACTION,
         "weight_decay": rules.NON_NEGATIVE,
         "batch_size": rules.COUNT,
@@ -39,7 +39,7 @@ class NeuralAdapter(BaseAdapter):
 
     init: str = "source"
     predict_for: str = "accuracy"
-    hidden_size: int
+    hidden_size: int | str
     dropout: float
     weight_decay: float
     batch_size: int
@@ -56,29 +56,24 @@ class NeuralAdapter(BaseAdapter):
 
     def _adapt(self, task: Task) -> tuple[Predictor, Tensor | None]:
         data, generator = task.data, task.generator
+        growth = max(1, task.n_outputs / 40) ** 0.5  # many classes need more units and steps
+        width = _auto(self.hidden_size, 128 * growth)
         network = Network(
-            Encoder(data.Zs, self.hidden_size, self.dropout, generator),
-            Linear(self.hidden_size, task.n_outputs, generator),
+            Encoder(data.Zs, width, self.dropout, generator),
+            Linear(width, task.n_outputs, generator),
             shares=self._starting_shares(task),
         )
         stage: NetworkStage = SourceStage(network, data, self.batch_size, generator)
         moved = None
         if self.init == "structure" and task.structure is not None:
             moved = MovedSource(stage, task.structure)
+        n_steps = _auto(self.source_steps, 150 * growth)
+        self._train(stage, moved, n_steps, self.source_learning_rate, task)
 
-        def run(stage: NetworkStage, n_steps: int, learning_rate: float) -> None:
-            trained = stage if moved is None else WithStructure(stage, moved)
-            self._train(trained, n_steps, learning_rate, network, task)
-
-        run(
-            stage,
-            self._count(self.source_steps, 150, task),
-            self.source_learning_rate,
-        )
-        n_steps = self._count(self.n_steps, 60 if moved else 300, task)
+        n_steps = _auto(self.n_steps, 60 if moved else 300)
         if task.structure is not None and n_steps > 0:
             stage = self._adversarial_stage(network, task)
-            run(stage, n_steps, self.learning_rate)
+            self._train(stage, moved, n_steps, self.learning_rate, task)
         return self._finish(network, task), _count_classes(stage)
 
     def _starting_shares(self, task: Task) -> Tensor:
@@ -89,16 +84,18 @@ class NeuralAdapter(BaseAdapter):
         n_unknown = task.n_outputs - task.data.n_classes
         return torch.nn.functional.pad(task.data.source_shares, (0, n_unknown))
 
-    def _count(self, steps: int | str, usual: int, task: Task) -> int:
-        """With many classes, "auto" takes enough steps to show each a few hundred rows."""
-        return round(usual * max(1, task.n_outputs / 40)) if steps == "auto" else int(steps)
-
     def _train(
-        self, stage: Stage, n_steps: int, learning_rate: float, network: Network, task: Task
+        self,
+        stage: NetworkStage,
+        moved: MovedSource | None,
+        n_steps: int,
+        learning_rate: float,
+        task: Task,
     ) -> None:
-        done = self.history_[-1]["step"] if self.history_ else 0
+        network, done = stage.network, self.history_[-1]["step"] if self.history_ else 0
+        trained = stage if moved is None else WithStructure(stage, moved)
         for record in train(
-            stage, n_steps, learning_rate, self.weight_decay, self.refresh_every, self.verbose
+            trained, n_steps, learning_rate, self.weight_decay, self.refresh_every, self.verbose
         ):
             record["step"] += done
             if stage.name == "adversarial":
@@ -119,6 +116,10 @@ class NeuralAdapter(BaseAdapter):
         if self.init == "source" or task.structure is None:
             return predictor
         return calibrate(predictor, task.data.Zt, task.structure)
+
+
+def _auto(value: int | str, usual: float) -> int:
+    return round(usual) if value == "auto" else int(value)
 
 
 @torch.no_grad()

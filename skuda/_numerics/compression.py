@@ -10,6 +10,7 @@ from skuda._numerics.blocks import Matrix, read_blocks, read_rows, stays_sparse
 from skuda._numerics.linalg import orthonormal, random_normal, subsample
 
 COMPONENTS = 256
+MAX_AUTO_VALUES = 2**24  # more components than that are taken only while the axes stay this small
 SAMPLE_ROWS = 2048  # of each domain
 NARROW = 32  # up to this many columns are a table of measurements, whatever their units
 MIXED_UNITS = 30  # columns whose typical values differ by more than this factor
@@ -78,7 +79,8 @@ def fit_compression(
     if isinstance(n_components, str):
         # Word counts spread their signal over far more components than activations do.
         filled = (sample.values() if sample.is_sparse else sample).count_nonzero()
-        n_components = COMPONENTS * (3 if filled < sample.shape.numel() / 10 else 1)
+        affordable = min(max(COMPONENTS, MAX_AUTO_VALUES // sample.shape[1]), 3 * COMPONENTS)
+        n_components = affordable if filled < sample.shape.numel() / 10 else COMPONENTS
     compression = _choose_scaling(sample) if scale else Compression()
     sample = compression.rescale(sample)
     width = sample.shape[1]

@@ -11,8 +11,8 @@ from torch.nn import functional as F
 from skuda import _parameters as rules
 from skuda._base import BaseAdapter, Task
 from skuda._docstrings import with_shared_docs
-from skuda._numerics.blocks import Matrix
 from skuda._numerics.calibration import calibrate
+from skuda._numerics.inputs import Inputs
 from skuda._numerics.linalg import class_means, subsample
 from skuda._numerics.logistic import fit_logistic
 from skuda._numerics.predictor import Predictor
@@ -136,6 +136,6 @@ class OTClassifier(BaseAdapter):
             proba = F.one_hot(labels, len(self._columns))
         return proba.float().to(Z.device)
 
-    def _bytes_needed(self, inputs: list[Matrix]) -> int:
-        n_source, n_target = (min(X.shape[0], self.n_anchors) for X in (inputs[0], inputs[-1]))
+    def _bytes_needed(self, inputs: Inputs) -> int:
+        n_source, n_target = (min(n, self.n_anchors) for n in (len(inputs.rows), inputs.n_target))
         return super()._bytes_needed(inputs) + 6 * 8 * n_source * n_target
