@@ -1,0 +1,126 @@
+"""What a user would run without skuda, each behind fit(Xs, ys, Xt) at one untuned setting."""
+
+from typing import Self
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.optimize import linear_sum_assignment
+from scipy.special import softmax
+from sklearn.base import BaseEstimator
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import euclidean_distances
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler, normalize
+
+
+class Logistic(BaseEstimator):
+    """No adaptation. Rows have unit length, after a root or, for signed data, standardising."""
+
+    def fit(self, Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray) -> Self:
+        self.classes_, codes = np.unique(ys, return_inverse=True)
+        signed = min(Xs.min(), Xt.min()) < 0
+        first = StandardScaler() if signed else FunctionTransformer(np.sqrt)
+        self.prepare_ = make_pipeline(first, Normalizer(copy=False))
+        self.prepare_.fit(np.concatenate([Xs[:5000], Xt[:5000]]))
+        self.learn(self.prepare_.transform(Xs), codes, self.prepare_.transform(Xt))
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.judge(self.prepare_.transform(X))
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def learn(self, Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray) -> None:
+        self.model_ = LogisticRegression(C=100, max_iter=300).fit(Xs, ys)
+
+    def judge(self, X: np.ndarray) -> np.ndarray:
+        return self.model_.predict_proba(X)
+
+
+class SPL(Logistic):
+    """Selective pseudo-labelling (Wang and Breckon, AAAI 2020), in ten rounds."""
+
+    def learn(self, Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray) -> None:
+        n_classes = len(self.classes_)
+        width = min(512 if n_classes > 10 else 128, Xs.shape[1])
+        self.reduce_ = make_pipeline(PCA(width, random_state=0), Normalizer())
+        Z = self.reduce_.fit_transform(np.concatenate([Xs, Xt]))
+        labels = np.concatenate([ys, np.full(len(Xt), -1)])
+        for tenths in range(1, 12):
+            self.fit_subspace(Z, labels)
+            source, target = np.split(self.project(Z), [len(ys)])
+            self.means_ = normalize([source[ys == c].mean(axis=0) for c in range(n_classes)])
+            centers = KMeans(n_classes, init=self.means_, n_init=1).fit(target).cluster_centers_
+            _, matched = linear_sum_assignment(euclidean_distances(self.means_, centers))
+            self.centers_ = centers[matched]
+            scores = self.score_classes(target)
+            guesses, selected = scores.argmax(axis=1), np.full(len(Xt), -1)
+            for c in range(n_classes):
+                ranked = np.argsort(np.where(guesses == c, -scores[:, c], 1))
+                selected[ranked[: np.sum(guesses == c) * min(tenths, 10) // 10]] = c
+            labels[len(ys) :] = selected
+
+    def fit_subspace(self, Z: np.ndarray, labels: np.ndarray) -> None:
+        """Supervised locality-preserving projection: rows of one class are all neighbours."""
+        members = (labels[:, None] == np.arange(len(self.classes_))).astype(Z.dtype)
+        totals = members.T @ Z
+        spread = (Z.T * (members @ members.sum(axis=0))) @ Z
+        _, vectors = eigh(spread, spread - totals.T @ totals + np.eye(len(spread)))
+        self.axes_, self.mean_ = vectors[:, -128:].astype(Z.dtype), Z.mean(axis=0)
+
+    def project(self, Z: np.ndarray) -> np.ndarray:
+        return normalize(Z @ self.axes_ - self.mean_ @ self.axes_)
+
+    def score_classes(self, rows: np.ndarray) -> np.ndarray:
+        opinions = [softmax(-euclidean_distances(rows, p), 1) for p in (self.means_, self.centers_)]
+        return np.max(opinions, axis=0)
+
+    def judge(self, X: np.ndarray) -> np.ndarray:
+        return normalize(self.score_classes(self.project(self.reduce_.transform(X))), "l1")
+
+
+class SkadaDANN(Logistic):
+    """skada's DANN: 256 hidden units and about 2,000 steps of 32 + 32 rows, or one epoch.
+
+    Needs `pip install skada skorch`. Importing skada changes scikit-learn's global configuration,
+    so run it in a process of its own.
+    """
+
+    def __init__(self, steps: int = 2000) -> None:
+        self.steps = steps
+
+    def learn(self, Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray) -> None:
+        import torch
+        from skada.deep import DANN
+        from torch import nn
+
+        class Module(nn.Sequential):
+            def forward(self, X: torch.Tensor, sample_weight: None = None) -> torch.Tensor:
+                return super().forward(X * X.shape[1] ** 0.5)
+
+        encoder = nn.Sequential(nn.Linear(Xs.shape[1], 256), nn.ReLU(), nn.Dropout())
+        # skada 0.6.0's own discriminator ends in a softmax over one logit, and cannot learn.
+        discriminator = nn.Sequential(
+            nn.Linear(256, 100), nn.ReLU(), nn.Linear(100, 1), nn.Sigmoid(), nn.Flatten(0)
+        )
+        sizes = [len(Xs), len(Xt)]
+        self.model_ = DANN(
+            Module(encoder, nn.Linear(256, len(self.classes_))),
+            layer_name="0",
+            reg=0.3,
+            domain_classifier=discriminator,
+            optimizer=torch.optim.Adam,
+            lr=1e-3,
+            batch_size=32,
+            max_epochs=max(1, round(32 * self.steps / max(sizes))),
+            train_split=None,
+            verbose=0,
+        )
+        labels = np.concatenate([ys, np.full(len(Xt), -1)])
+        self.model_.fit(np.concatenate([Xs, Xt]), labels, sample_domain=np.repeat([1, -2], sizes))
+
+    def judge(self, X: np.ndarray) -> np.ndarray:
+        return self.model_.predict_proba(X, sample_domain=np.full(len(X), -2))
