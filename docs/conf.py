@@ -2,6 +2,8 @@
 
 import re
 
+from docutils import nodes
+from latex2mathml.converter import convert
 from sphinx_gallery.sorting import ExplicitOrder
 
 import skuda
@@ -20,6 +22,7 @@ extensions = [
 exclude_patterns = ["_build", "_templates"]
 templates_path = ["_templates"]
 default_role = "literal"
+myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 smartquotes = False  # "auto" in a docstring is a Python string
 
@@ -42,6 +45,7 @@ sphinx_gallery_conf = {
 
 html_theme = "furo"
 html_title = f"skuda {release}"
+html_math_renderer = "mathml"
 html_show_sourcelink = False
 
 
@@ -51,5 +55,15 @@ def escape_fitted_names(app, what, name, obj, options, lines):
     lines[:] = [re.sub(code_or_underscore, lambda found: found[1] or r"\_", line) for line in lines]
 
 
+def write_mathml(translator, node):
+    """Browsers draw MathML themselves, where MathJax would have to be fetched."""
+    is_block = isinstance(node, nodes.math_block)
+    mathml = convert(node.astext(), display="block" if is_block else "inline")
+    mathml = mathml.replace("<mi>log</mi>", "<mo>log</mo>")  # an operator gets space around it
+    translator.body.append(f"<p>{mathml}</p>" if is_block else mathml)
+    raise nodes.SkipNode
+
+
 def setup(app):
+    app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
     app.connect("autodoc-process-docstring", escape_fitted_names, priority=600)  # after numpydoc
