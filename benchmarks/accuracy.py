@@ -42,6 +42,7 @@ VARIANTS = {
     'codes="none"': lada(codes="none"),
     "resample_source=False": lada(resample_source=False),
     "n_players=2": lada(n_players=2),
+    'init="source", resample_source=False': lada(init="source", resample_source=False),
 }
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from estimators import every_estimator, quick
-from sklearn.datasets import make_moons
+from sklearn.datasets import load_digits, make_moons
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -43,6 +43,15 @@ def test_finds_the_shares_and_an_absent_class(cls, sample_rows, error, monkeypat
     model = cls(random_state=0).fit(Xs, ys, Xt)
     np.testing.assert_allclose(model.target_prior_, shares, atol=error)
     assert model.class_imbalance_ == pytest.approx(0.576, abs=3 * error)
+
+
+@neural
+@pytest.mark.parametrize("part", ["one class", "thirty rows"])
+def test_no_harm_where_only_the_shares_changed(cls, part):
+    X, y = load_digits(return_X_y=True)
+    Xs, ys, Xt, yt = X[::2], y[::2], X[1::2], y[1::2]
+    rows = yt == 1 if part == "one class" else slice(30)
+    assert cls(random_state=0).fit(Xs, ys, Xt[rows]).score(Xt[rows], yt[rows]) >= 0.9
 
 
 @neural

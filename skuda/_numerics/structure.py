@@ -1,6 +1,6 @@
 """Infer the target's classes from the source's classes and the target's own clusters.
 
-docs/structure.md derives each step and says what it is worth.
+docs/structure.md explains each step.
 """
 
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from skuda._numerics import evidence
 from skuda._numerics.discriminant import ClassModel, similarity
 from skuda._numerics.domains import Domains
 from skuda._numerics.label_shift import (
@@ -59,21 +60,27 @@ def infer_structure(
 
 
 def _closed_set(data: Domains, known_shares: Tensor | None) -> tuple[Tensor, Tensor]:
-    graph = NeighbourGraph(data.Zt)
-    source = _source_model(data, graph)
-    mixtures = fit_shifted_mixture(*source.project(data.Zt, source.axes()), known_shares)
-    clustered = _follow_clusters(data, source, graph, mixtures.mean(0), known_shares)
-
+    """Blend three experts, each of which allows for more feature shift than the one before."""
     coef, intercept = fit_logistic(data.Zs, data.ys, data.n_classes, data.weights, C=10)
     log_likelihood = F.linear(data.Zt, coef, intercept) - data.source_shares.log()
     if known_shares is None:
         unadapted = posterior_by_em(log_likelihood)
     else:
         unadapted = posterior_with_shares(log_likelihood, known_shares)
+    moved = evidence.features_moved(data, unadapted.argmax(1))
+    if moved == 0:
+        return unadapted, unadapted
 
-    trust = _trust_in_clusters(data, graph, clustered.argmax(1), log_likelihood.argmax(1))
-    proba = unadapted.lerp(mixtures[0], 0.25).lerp(graph.smooth(clustered), trust)
-    return proba, mixtures.mean(0)
+    graph = NeighbourGraph(data.Zt)
+    source = _source_model(data, graph)
+    mixtures = fit_shifted_mixture(*source.project(data.Zt, source.axes()), known_shares)
+    clustered = _follow_clusters(data, source, graph, mixtures.mean(0), known_shares)
+
+    trust = evidence.classes_are_clusters(data) * evidence.clusters_explain_more(
+        graph, clustered.argmax(1), log_likelihood.argmax(1)
+    )
+    adapted = unadapted.lerp(mixtures[0], 0.25).lerp(graph.smooth(clustered), trust)
+    return unadapted.lerp(adapted, moved), unadapted.lerp(mixtures.mean(0), moved)
 
 
 def _source_model(data: Domains, graph: NeighbourGraph) -> ClassModel:
@@ -145,13 +152,3 @@ def _evenness(shares: Tensor) -> Tensor:
     """Return 1 for equal shares, falling to 0 as they part. Two classes are even too easily."""
     divergence = torch.xlogy(shares, shares * len(shares)).sum()
     return (-divergence / 0.135).exp() * (len(shares) > 2)
-
-
-def _trust_in_clusters(
-    data: Domains, graph: NeighbourGraph, clustered: Tensor, unadapted: Tensor
-) -> float:
-    """Trust clusters if classes are clusters in the source, and the more the more they explain."""
-    every = max(1, len(data.Zs) // 1500)
-    in_source = NeighbourGraph(data.Zs[::every]).agreement(data.ys[::every])
-    gain = graph.agreement(clustered) - graph.agreement(unadapted)
-    return min(max((in_source - 0.42) / 0.13, 0), 1) * min(max(gain / 0.15, 1 / 3), 1)
