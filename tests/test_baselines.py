@@ -35,6 +35,11 @@ def test_special_cases_are_our_code(cls, ours, settings, task):
     np.testing.assert_array_equal(quick(cls).fit(*task[:3]).target_proba_, expected.target_proba_)
 
 
+def test_addas_shares_are_those_that_it_predicts(task):
+    model = quick(baselines.ADDAClassifier, source_steps=2).fit(*task[:3])
+    np.testing.assert_allclose(model.target_prior_, np.eye(3)[model.predict(task[2])].mean(0), 1e-5)
+
+
 def test_coral_by_hand():
     Zs = torch.tensor([[-1.0], [1]])
     recolor, offset = coral_map(Zs, torch.ones(2), 3 * Zs + 5)

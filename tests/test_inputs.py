@@ -109,6 +109,13 @@ def test_identical_rows(cls, width):
     assert np.isfinite(quick(cls).fit(X, [0, 1] * 6, X).predict_proba(X)).all()
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_classes_without_any_spread(seed):
+    means = np.random.default_rng(seed).normal(size=(2, 300))
+    y = np.arange(700) % 2
+    assert quick(LADAClassifier).fit(means, [0, 1], means[y] + 1).score(means[y] + 1, y) == 1
+
+
 @every_estimator
 def test_fewer_rows_than_components(cls):
     Xs, ys, Xt, yt = make_shifted_features(30, 20, 600, 2, shift=0, class_sep=40, random_state=0)

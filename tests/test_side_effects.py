@@ -81,3 +81,12 @@ def test_the_default_dtype_does_not_matter(cls, task):
     finally:
         torch.set_default_dtype(torch.float32)
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@every_estimator
+def test_every_tensor_is_made_on_the_chosen_device(cls, task):
+    """A tensor left on the default device would break a GPU fit, and breaks this one."""
+    expected = quick(cls, device="cpu", n_components=8).fit(*task[:3]).predict_proba(task[2])
+    with torch.device("meta"):
+        found = quick(cls, device="cpu", n_components=8).fit(*task[:3]).predict_proba(task[2])
+    np.testing.assert_array_equal(found, expected)

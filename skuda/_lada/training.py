@@ -107,7 +107,9 @@ class LADAStage(NetworkStage):
         return (logits + log_shares(self.network.shares)).softmax(1)
 
     def target_proba(self, Z: Tensor) -> Tensor:
-        """Return the mean of C's and Q's predictions."""
+        """Return the mean of C's and Q's predictions. Without codes, Q is never trained."""
+        if self.codes == "none":
+            return super().target_proba(Z)
         encoded = self.E_t(Z)
         by_q = self.posterior(self.Q(self.generate(encoded, None)))
         return (self.posterior(self.C(encoded)) + by_q) / 2

@@ -25,7 +25,9 @@ class ClassModel:
 
     def axes(self) -> Tensor:
         """Return the linear discriminant's axes, along which a class has about unit variance."""
-        root = torch.linalg.cholesky(with_ridge(self.covariance, SHRINKAGE))
+        # Where a class's rows are all alike, the covariance is only rounding error, of either sign.
+        rounding = 2e-5 * float(self.means.square().sum(1).max())
+        root = torch.linalg.cholesky(with_ridge(self.covariance, SHRINKAGE, rounding))
         n_classes, width = self.means.shape
         basis = identity_like(root)
         if n_classes <= width:

@@ -25,9 +25,9 @@ def covariance_power(covariance: Tensor, power: float, shrinkage: float) -> Tens
     return (vectors * values.pow(power)) @ vectors.T
 
 
-def with_ridge(covariance: Tensor, shrinkage: float) -> Tensor:
+def with_ridge(covariance: Tensor, shrinkage: float, least: float = 0) -> Tensor:
     """Add a share of the mean variance to every variance."""
-    ridge = shrinkage * covariance.diagonal().mean() + 1e-7
+    ridge = (shrinkage * covariance.diagonal().mean()).clamp(min=least) + 1e-7
     return covariance + ridge * identity_like(covariance)
 
 

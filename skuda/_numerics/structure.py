@@ -74,12 +74,13 @@ def _closed_set(data: Domains, known_shares: Tensor | None) -> tuple[Tensor, Ten
     graph = NeighbourGraph(data.Zt)
     source = _source_model(data, graph)
     mixtures = fit_shifted_mixture(*source.project(data.Zt, source.axes()), known_shares)
-    clustered = _follow_clusters(data, source, graph, mixtures.mean(0), known_shares)
-
-    trust = evidence.classes_are_clusters(data) * evidence.clusters_explain_more(
-        graph, clustered.argmax(1), log_likelihood.argmax(1)
-    )
-    adapted = unadapted.lerp(mixtures[0], 0.25).lerp(graph.smooth(clustered), trust)
+    adapted = unadapted.lerp(mixtures[0], 0.25)
+    if trust := evidence.classes_are_clusters(data):
+        clustered = _follow_clusters(data, source, graph, mixtures.mean(0), known_shares)
+        trust *= evidence.clusters_explain_more(
+            graph, clustered.argmax(1), log_likelihood.argmax(1)
+        )
+        adapted = adapted.lerp(graph.smooth(clustered), trust)
     return unadapted.lerp(adapted, moved), unadapted.lerp(mixtures.mean(0), moved)
 
 
