@@ -45,6 +45,8 @@ sphinx_gallery_conf = {
 
 html_theme = "furo"
 html_title = f"skuda {release}"
+html_static_path = ["_static"]
+html_css_files = ["tables.css"]
 html_math_renderer = "mathml"
 html_show_sourcelink = False
 
