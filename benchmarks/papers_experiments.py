@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import permutations, product
 from pathlib import Path
 from typing import Any
@@ -96,15 +97,24 @@ class Experiments:
         return self._on_pairs("ablation", self.plan.pacs_pairs, fit)
 
     def sampler_ablation(self) -> pd.DataFrame:
-        def fit(task: Task, seed: int) -> Iterator[pd.DataFrame]:
+        def fit(task: Task, seed: int, even_prior: bool) -> Iterator[pd.DataFrame]:
+            variants = SAMPLER_VARIANTS
+            if even_prior:  # keeps the source's long tail out of pseudo-labels and predictions
+                even = np.ones(len(np.unique(task[1])))
+                variants = {
+                    f"{name}, even prior": clone(variant).set_params(target_prior=even)
+                    for name, variant in variants.items()
+                    if name.startswith(("DANN", "MDD"))
+                }
             for repeat in range(self.plan.ablation_draws):
                 draw_seed = 1000 * seed + repeat
                 tails = reversed_tails(task, draw_seed)
-                yield self._curve(SAMPLER_VARIANTS, tails, [None], 1, draw_seed).assign(
-                    repeat=repeat
-                )
+                yield self._curve(variants, tails, [None], 1, draw_seed).assign(repeat=repeat)
 
-        return self._on_pairs("samplers", self.plan.office_pairs, fit)
+        return pd.concat(
+            self._on_pairs(name, self.plan.office_pairs, partial(fit, even_prior=even_prior))
+            for name, even_prior in [("samplers", False), ("samplers_even", True)]
+        )
 
     def history(self) -> pd.DataFrame:
         def fit(task: Task, seed: int) -> Iterator[pd.DataFrame]:

@@ -80,7 +80,7 @@ def draw_imbalance_curves(results: pd.DataFrame, path: Path) -> None:
 
 
 def draw_share_estimates(results: pd.DataFrame, path: Path) -> None:
-    shown = ["Source only", "ADDA", "LADA-3U", "LADA-3T", "Default LADA"]
+    shown = ["Source only", "LADA-3U", "LADA-3T", "Default LADA"]
     scores = ["kl_to_target", "kl_to_source"]
     draws = results[results["estimator"].isin(shown)].groupby(
         ["estimator", "requested_imbalance", "repeat"], sort=False, dropna=False, as_index=False
