@@ -4,12 +4,12 @@ from pathlib import Path
 
 import joblib
 import pytest
-import torch
 from dask.distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from test_examples import one_thread  # noqa: F401  (as in Dask's workers, for equal results)
 
 from skuda import ImplicitAlignmentDANN, LADAClassifier, OTClassifier
 from skuda.metrics import target_scorer
@@ -31,11 +31,7 @@ def client():
         ) as cluster,
         Client(cluster) as client,
     ):
-        threads = torch.get_num_threads()
-        # Results repeat exactly only for one number of threads, and Dask's workers use one.
-        torch.set_num_threads(1)
         yield client
-        torch.set_num_threads(threads)
 
 
 def tasks_done(client):

@@ -7,12 +7,22 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-import torch  # noqa: F401  (loaded now, so that the limit on threads reaches it)
+import torch
 from threadpoolctl import threadpool_limits
 
 from skuda.datasets import make_shifted_features
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """On a busy machine, threads slow small fits tenfold."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    with threadpool_limits(1):
+        yield
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture
@@ -27,8 +37,7 @@ def run(monkeypatch, capsys, tmp_path):
         variables = runpy.run_path(str(EXAMPLES / name), run_name="__main__")
         return variables, capsys.readouterr().out
 
-    with threadpool_limits(1):  # on a busy machine, threads slow small fits tenfold
-        yield run_script
+    yield run_script
     plt.close("all")
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from threadpoolctl import threadpool_limits
+from test_examples import one_thread  # noqa: F401
 
 from skuda.datasets import make_shifted_features
 
@@ -14,9 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Sinkhorn did not converge")
 @pytest.fixture
 def papers(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
-    script = importlib.import_module("papers")
-    with threadpool_limits(1):
-        yield script
+    return importlib.import_module("papers")
 
 
 def test_every_part_runs_and_is_redrawn_without_the_data(papers, tmp_path, capsys):
