@@ -3,13 +3,16 @@ from math import log
 import numpy as np
 import pytest
 import torch
+from estimators import quick
 from hypothesis import given
 from hypothesis import strategies as st
 from stages import set_layer, tiny_problem
 
+from skuda import ImplicitAlignmentDANN
 from skuda._implicit_alignment.training import AlignmentStage, margin_disparity, ramp
 from skuda._torch.layers import reverse_gradient
 from skuda._torch.samplers import RowsByClass
+from skuda.datasets import make_shifted_features
 
 
 def aligned_stage(network, task, batch_size=12, **settings):
@@ -99,6 +102,13 @@ def test_the_ablations_samplers(sampler, share):
     task.data.source_shares[:] = torch.tensor([0.8, 0.1, 0.1])
     ((source, _),) = aligned_stage(network, task, 3000, sampler=sampler).batches(1, 0)
     assert (task.data.ys[source] == 0).float().mean() == pytest.approx(share, abs=0.03)
+
+
+@pytest.mark.parametrize(("sampler", "share"), [("random", 0.9), ("aligned", 0.5)])
+def test_balanced_batches_drop_the_sources_shares(sampler, share):
+    Xs, ys, Xt, _ = make_shifted_features(200, 50, 8, 2, source_prior=[9, 1], random_state=0)
+    model = quick(ImplicitAlignmentDANN, init="source", sampler=sampler).fit(Xs, ys, Xt)
+    assert model.history_[-1]["target_prior"][0] == pytest.approx(share)
 
 
 def test_rows_are_drawn_by_weight_within_their_class():

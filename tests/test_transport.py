@@ -6,7 +6,7 @@ from sklearn.svm import LinearSVC
 
 from skuda import OTClassifier
 from skuda._transport.plans import carry_labels, transport_plan
-from skuda.datasets import make_shifted_features
+from skuda.datasets import load_shifted_digits, make_shifted_features
 
 SOLVERS = ["exact", "sinkhorn", "class_regularized", "unbalanced"]
 pytestmark = pytest.mark.filterwarnings("error")
@@ -39,6 +39,12 @@ def test_only_unbalanced_transport_follows_the_targets_shares(task):
     relaxed, forced = (OTClassifier(solver=s).fit(Xs, ys, Xt) for s in ("unbalanced", "exact"))
     assert relaxed.target_prior_[0] == pytest.approx(0.6, abs=0.08)
     assert forced.target_prior_[0] < 0.5
+
+
+def test_an_offset_does_not_send_every_row_to_one_class():
+    Xs, ys, Xt, yt = load_shifted_digits()
+    peaks = Xs.max(axis=0).clip(min=1)  # border pixels are now far brighter in the target
+    assert OTClassifier(random_state=0).fit(Xs / peaks, ys, Xt / peaks).score(Xt / peaks, yt) > 0.7
 
 
 def test_anchors_bound_the_plan(task, monkeypatch):

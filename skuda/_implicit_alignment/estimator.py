@@ -101,6 +101,9 @@ class ImplicitAlignmentDANN(NeuralAdapter):
         return self._shares_by_output(self.alignment, "alignment", task.generator.device)
 
     def _adversarial_stage(self, network: Network, task: Task) -> AlignmentStage:
+        if self.init == "source" and self.sampler != "random" and self.target_prior is None:
+            # Balanced batches are meant to free the classifier from the source's shares.
+            network.shares = network.shares.new_full((task.n_outputs,), 1 / task.n_outputs)
         return AlignmentStage(
             network,
             task,

@@ -16,7 +16,7 @@ from skuda._numerics.inputs import Inputs
 from skuda._numerics.linalg import class_means, subsample
 from skuda._numerics.logistic import fit_logistic
 from skuda._numerics.predictor import Predictor
-from skuda._transport.plans import carry_labels, scaled_cost, transport_plan
+from skuda._transport.plans import carry_labels, domain_offset, scaled_cost, transport_plan
 
 
 @with_shared_docs
@@ -94,9 +94,12 @@ class OTClassifier(BaseAdapter):
         if task.structure is None:
             return self._fit_classifier(data.Zs, data.ys, data.weights, task), None
 
+        means = class_means(data.Zs, data.ys, data.n_classes, data.weights)
+        # A plan with both marginals fixed is blind to an offset anyway.
+        offset = domain_offset(data.Zt, means) if self.solver == "unbalanced" else 0
         mass = data.weights.cpu().double().numpy()
         plan = transport_plan(
-            scaled_cost(data.Zs, data.Zt),
+            scaled_cost(data.Zs, data.Zt - offset),
             mass / mass.sum(),
             data.ys.cpu().numpy(),
             solver=self.solver,
@@ -106,7 +109,6 @@ class OTClassifier(BaseAdapter):
         )
         carried = carry_labels(plan, data.ys, data.n_classes).argmax(1)
         # Each class's source mean joins in, so that a class that no row received is still known.
-        means = class_means(data.Zs, data.ys, data.n_classes, data.weights)
         classes = torch.arange(data.n_classes, device=means.device)
         Z, labels = torch.cat([data.Zt, means]), torch.cat([carried, classes])
         predictor = self._fit_classifier(Z, labels, torch.ones_like(Z[:, 0]), task)

@@ -5,8 +5,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from skuda._numerics.linalg import orthonormal
+
 # exp(-cost / reg) is kept above exp(-MAX_EXPONENT), so that it cannot underflow to zero.
 MAX_EXPONENT = 200
+
+
+def domain_offset(Zt: Tensor, class_means: Tensor) -> Tensor:
+    """Return the part of the target's move that no change of class shares could explain.
+
+    Left in, it makes the few source rows that lie its way the nearest to every target row.
+    """
+    center = class_means.mean(0)
+    basis, move = orthonormal((class_means - center).T), Zt.mean(0) - center
+    return move - basis @ (basis.T @ move)
 
 
 def scaled_cost(Zs: Tensor, Zt: Tensor) -> np.ndarray:
