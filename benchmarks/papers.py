@@ -3,7 +3,7 @@
 FOLDER holds office31_{amazon,webcam,dslr}.npz and pacs_{art,cartoon,photo,sketch}.npz, each with
 arrays X and y. Tables, pictures and each fit's raw results go to the output folder. Results that
 are already there are not fitted again, so use a new one after changing the data or the code.
-This needs skuda's files and plot extras.
+This needs skuda's test extra.
 """
 
 import argparse

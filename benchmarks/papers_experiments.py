@@ -99,12 +99,12 @@ class Experiments:
     def sampler_ablation(self) -> pd.DataFrame:
         def fit(task: Task, seed: int, even_prior: bool) -> Iterator[pd.DataFrame]:
             variants = SAMPLER_VARIANTS
-            if even_prior:  # keeps the source's long tail out of pseudo-labels and predictions
+            if even_prior:  # what balanced batches imply, for a control that has none
                 even = np.ones(len(np.unique(task[1])))
                 variants = {
                     f"{name}, even prior": clone(variant).set_params(target_prior=even)
                     for name, variant in variants.items()
-                    if name.startswith(("DANN", "MDD"))
+                    if name.endswith("random")
                 }
             for repeat in range(self.plan.ablation_draws):
                 draw_seed = 1000 * seed + repeat

@@ -22,7 +22,7 @@ adversarial_weight : float, default=1.0
     The size that the reversed gradient ramps up to.""",
     "adversarial": """
 n_steps : int or "auto", default="auto"
-    Steps of the adversarial stage. "auto" is 60 after the structure start and 300 otherwise.
+    Steps of the adversarial stage. "auto" is 300, or 60 where there is a structure start.
 learning_rate : float, default=0.001
     Adam's first step size in the adversarial stage. It decays to zero along a cosine.""",
     "refresh_every": """

@@ -2,7 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from skuda.datasets import make_shifted_features
 
@@ -21,3 +23,13 @@ def data_folder():
 def task():
     """A small source, a shifted and skewed target, and the labels of both."""
     return make_shifted_features(240, 150, 40, 3, target_prior=[6, 3, 1], shift=0.2, random_state=0)
+
+
+@pytest.fixture
+def one_thread():
+    """As in a cluster's workers. On a busy machine, threads also slow small fits tenfold."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    with threadpool_limits(1):
+        yield
+    torch.set_num_threads(threads)

@@ -9,7 +9,6 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from test_examples import one_thread  # noqa: F401  (as in Dask's workers, for equal results)
 
 from skuda import ImplicitAlignmentDANN, LADAClassifier, OTClassifier
 from skuda.metrics import target_scorer
@@ -20,6 +19,9 @@ ESTIMATORS = {
     "Implicit": ImplicitAlignmentDANN(source_steps=10, n_steps=10, random_state=0),
     "OT": OTClassifier(random_state=0),
 }
+
+
+pytestmark = pytest.mark.usefixtures("one_thread")
 
 
 @pytest.fixture(scope="module")

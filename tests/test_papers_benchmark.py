@@ -4,11 +4,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from test_examples import one_thread  # noqa: F401
 
 from skuda.datasets import make_shifted_features
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sinkhorn did not converge")
+
+
+pytestmark = pytest.mark.usefixtures("one_thread")
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import torch
 from estimators import every_estimator, quick
 from sklearn.neighbors import KNeighborsClassifier
 
-from skuda import LADAClassifier, OTClassifier, _base
+from skuda import LADAClassifier, OTClassifier, _fitted
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -57,7 +57,7 @@ def test_a_users_classifier_is_pickled_as_it_is(task):
 
 def test_a_newer_format_is_refused(monkeypatch):
     with monkeypatch.context() as newer:
-        newer.setattr(_base, "SAVED_FORMAT", _base.SAVED_FORMAT + 1)
+        newer.setattr(_fitted, "SAVED_FORMAT", _fitted.SAVED_FORMAT + 1)
         saved = pickle.dumps(LADAClassifier())
     with pytest.raises(ValueError, match="newer skuda"):
         pickle.loads(saved)

@@ -20,6 +20,11 @@ def choose_device(name: str | torch.device) -> torch.device:
         raise ValueError(f"device={name!r} is not available: {cause}") from error
 
 
+def full_precision(device: torch.device) -> torch.autocast:
+    """Undo any autocast that the caller is in."""
+    return torch.autocast(device.type, enabled=False)
+
+
 def make_generator(
     random_state: int | np.random.RandomState | None, device: torch.device
 ) -> torch.Generator:
