@@ -95,6 +95,7 @@ class SkadaDANN(Logistic):
     def learn(self, Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray) -> None:
         import torch
         from skada.deep import DANN
+        from skada.deep.modules import DomainClassifier
         from torch import nn
 
         class Module(nn.Sequential):
@@ -103,9 +104,8 @@ class SkadaDANN(Logistic):
 
         encoder = nn.Sequential(nn.Linear(Xs.shape[1], 256), nn.ReLU(), nn.Dropout())
         # skada 0.6.0's own discriminator ends in a softmax over one logit, and cannot learn.
-        discriminator = nn.Sequential(
-            nn.Linear(256, 100), nn.ReLU(), nn.Linear(100, 1), nn.Sigmoid(), nn.Flatten(0)
-        )
+        discriminator = DomainClassifier(256)
+        discriminator.classifier[-1] = nn.Sigmoid()
         sizes = [len(Xs), len(Xt)]
         self.model_ = DANN(
             Module(encoder, nn.Linear(256, len(self.classes_))),
