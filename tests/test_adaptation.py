@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from estimators import every_estimator, quick
 from sklearn.datasets import load_digits, make_moons
 from sklearn.metrics import balanced_accuracy_score
@@ -12,6 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 from skuda import ImplicitAlignmentDANN, LADAClassifier, OTClassifier
 from skuda._numerics import structure
+from skuda._numerics.domains import Domains
+from skuda._numerics.evidence import classes_are_clusters
 from skuda.baselines import SourceOnlyClassifier
 from skuda.datasets import load_features, load_shifted_digits, make_shifted_features
 from skuda.metrics import make_labelled_target_scorer, target_scorer
@@ -52,6 +55,12 @@ def test_no_harm_where_only_the_shares_changed(cls, part):
     Xs, ys, Xt, yt = X[::2], y[::2], X[1::2], y[1::2]
     rows = yt == 1 if part == "one class" else slice(30)
     assert cls(random_state=0).fit(Xs, ys, Xt[rows]).score(Xt[rows], yt[rows]) >= 0.9
+
+
+def test_classes_that_take_turns_in_the_source_are_seen_as_clusters():
+    ys = torch.arange(3000) % 2
+    Zs = 10 * torch.eye(2)[ys] + torch.randn(3000, 2, generator=torch.Generator().manual_seed(0))
+    assert classes_are_clusters(Domains(Zs, ys, torch.ones(3000), Zs, 2)) == 1
 
 
 @neural

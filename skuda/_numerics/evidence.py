@@ -25,8 +25,9 @@ def features_moved(data: Domains, predicted: Tensor) -> float:
 
 def classes_are_clusters(data: Domains) -> float:
     """Measure how often neighbours in the source share their label."""
-    every = max(1, len(data.Zs) // 1500)
-    return _ramp(NeighbourGraph(data.Zs[::every]).agreement(data.ys[::every]), 0.42, 0.55)
+    # Sorted by class first, or classes that take turns could fall between the strides.
+    rows = data.ys.argsort(stable=True)[:: max(1, len(data.Zs) // 1500)].sort().values
+    return _ramp(NeighbourGraph(data.Zs[rows]).agreement(data.ys[rows]), 0.42, 0.55)
 
 
 def clusters_explain_more(graph: NeighbourGraph, clustered: Tensor, unadapted: Tensor) -> float:
