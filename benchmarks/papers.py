@@ -11,6 +11,7 @@ from pathlib import Path
 
 import papers_reports as reports
 from papers_experiments import FULL, QUICK, Experiments
+from report import to_markdown
 
 PARTS = {  # the quickest first
     "history": (Experiments.history, reports.report_history),  # Figure 4
@@ -45,7 +46,7 @@ def main(argv: list[str] | None = None) -> None:
             parser.error(f"the part {part!r} needs {error.filename}")
         if tables := report(results, output):
             text = "".join(
-                f"## {title}\n\n{reports.to_markdown(table)}\n\n" for title, table in tables.items()
+                f"## {title}\n\n{to_markdown(table)}\n\n" for title, table in tables.items()
             )
             (output / f"{part}.md").write_text(text, encoding="utf-8")
             print(text, end="", flush=True)

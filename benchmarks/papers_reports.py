@@ -109,16 +109,6 @@ def summarise(
     return cells.unstack().loc[results[rows].unique(), results[columns].unique()]
 
 
-def to_markdown(table: pd.DataFrame) -> str:
-    header, *body = [["", *table.columns], *table.itertuples()]
-    widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
-    rule = ["-" * widths[0], *(":".rjust(width, "-") for width in widths[1:])]
-    return "\n".join(
-        "| " + " | ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) + " |"
-        for name, *cells in (header, rule, *body)
-    )
-
-
 def keep_last_legend(axes: np.ndarray) -> None:
     for ax in axes[:-1]:
         ax.get_legend().remove()

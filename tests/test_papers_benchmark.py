@@ -7,9 +7,6 @@ import pytest
 
 from skuda.datasets import make_shifted_features
 
-pytestmark = pytest.mark.filterwarnings("ignore:Sinkhorn did not converge")
-
-
 pytestmark = pytest.mark.usefixtures("one_thread")
 
 
@@ -51,7 +48,7 @@ def test_a_missing_file_is_named(papers, tmp_path, capsys):
 def test_spread_is_over_draws_after_averaging_the_pairs(papers):
     results = pd.DataFrame({"repeat": [0, 0, 1, 1, 2, 2], "accuracy": [0, 1, 0.2, 1, 0.4, 1]})
     table = papers.reports.summarise(results.assign(estimator="A", ci="0.6"), "ci", "accuracy")
-    assert papers.reports.to_markdown(table).splitlines() == [
+    assert papers.to_markdown(table).splitlines() == [
         "|   |         0.6 |",
         "| - | ----------: |",
         "| A | 60.0 ± 10.0 |",

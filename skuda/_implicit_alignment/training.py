@@ -44,7 +44,8 @@ class AlignmentStage(NetworkStage):
         uniform = torch.ones_like(self.source_shares) / self.n_outputs
         self.alignment = uniform if alignment is None else alignment
         self.n_way = n_way
-        self.drawn_shares = self.source_shares if sampler == "random" else uniform
+        if sampler != "random":
+            self.drawn_shares = uniform
         width = network.classifier.weight.shape[1]
         n_out = 1 if discrepancy == "dann" else self.n_outputs
         self.adversary = perceptron(width, width, n_out, task.generator)
@@ -76,8 +77,7 @@ class AlignmentStage(NetworkStage):
 
     def batches(self, n_batches: int, progress: float) -> Iterable[Batch]:
         if self.sampler != "aligned":
-            source = self.draw_source(n_batches, self.drawn_shares)
-            return zip(source, self.draw_target(n_batches), strict=True)
+            return super().batches(n_batches, progress)
 
         pseudo_labels = self.target_proba(self.data.Zt).argmax(1)
         target_rows = RowsByClass(pseudo_labels, self.n_outputs)

@@ -43,7 +43,6 @@ class LADAStage(NetworkStage):
         self.codes, self.n_players = codes, n_players
         self.resample_source, self.entropy_weight = resample_source, entropy_weight
         self.shares_are_known = task.known_shares is not None
-        self.drawn_shares = self.source_shares
 
         network.untie_encoders()
         self.E_s, self.E_t, self.C = (
@@ -130,7 +129,7 @@ class LADAStage(NetworkStage):
             # In the target's shares, the source cannot be told from it by its classes.
             in_source = (self.network.shares + 1e-6) * (self.source_shares > 0)
             self.drawn_shares = F.normalize(in_source, p=1, dim=0)
-        return zip(self.draw_source(n_batches, self.drawn_shares), target, codes, strict=True)
+        return zip(self.draw_source(n_batches), target, codes, strict=True)
 
 
 def relaxed_entropy(proba: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ from skuda._numerics.logistic import fit_logistic
 from skuda._numerics.neighbours import NeighbourGraph
 from skuda._numerics.open_set import find_unknown
 
-SAMPLE_ROWS = 6144  # of the target, unless there are many classes
+SAMPLE_ROWS = 6144  # of each domain, unless there are many classes
 ROUNDS = 12
 
 
@@ -44,8 +44,9 @@ def infer_structure(
     known_shares: Tensor | None = None,
     open_set: bool = False,
 ) -> Structure:
-    rows = subsample(len(data.Zt), max(SAMPLE_ROWS, 20 * data.n_classes), generator)
-    data = data.sample(max(SAMPLE_ROWS, 20 * data.n_classes), rows, generator)
+    size = max(SAMPLE_ROWS, 20 * data.n_classes)
+    rows = subsample(len(data.Zt), size, generator)
+    data = data.sample(size, rows, generator)
     if not open_set:
         return Structure(rows, *_closed_set(data, known_shares))
 

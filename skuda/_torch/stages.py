@@ -25,17 +25,17 @@ class NetworkStage(Stage):
         self.n_outputs = len(network.shares)
         self.source_rows = RowsByClass(data.ys, self.n_outputs, data.weights)
         self.source_shares = F.pad(data.source_shares, (0, self.n_outputs - data.n_classes))
+        self.drawn_shares = self.source_shares  # a method may draw the source in other shares
 
     def target_proba(self, Z: Tensor) -> Tensor:
         """Return the method's best guess at the classes of target rows."""
         return self.network.target_proba(Z)
 
     def batches(self, n_batches: int, progress: float) -> Iterable[Batch]:
-        source = self.draw_source(n_batches, self.source_shares)
-        return zip(source, self.draw_target(n_batches), strict=True)
+        return zip(self.draw_source(n_batches), self.draw_target(n_batches), strict=True)
 
-    def draw_source(self, n_batches: int, shares: Tensor) -> Tensor:
-        classes = draw(shares, (n_batches, self.batch_size), self.generator)
+    def draw_source(self, n_batches: int) -> Tensor:
+        classes = draw(self.drawn_shares, (n_batches, self.batch_size), self.generator)
         return self.source_rows.draw(classes, self.generator)
 
     def draw_target(self, n_batches: int) -> Tensor:
@@ -53,7 +53,7 @@ class SourceStage(NetworkStage):
         return [self.network.source_encoder, self.network.classifier]
 
     def batches(self, n_batches: int, progress: float) -> Iterable[Batch]:
-        return zip(self.draw_source(n_batches, self.source_shares))
+        return zip(self.draw_source(n_batches))
 
     def step(self, batch: Batch, progress: float) -> Step:
         (rows,) = batch

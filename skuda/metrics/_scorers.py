@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import get_scorer
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length
+
+from skuda.model_selection._fitting import steps_of
 
 
 def target_scorer(estimator: Any, X: Any = None, y: Any = None) -> float:
@@ -41,8 +42,7 @@ def target_scorer(estimator: Any, X: Any = None, y: Any = None) -> float:
     >>> search.fit(Xs, ys, Xt=Xt).best_params_
     {'reg': 0.03}
     """
-    while isinstance(estimator, Pipeline) or hasattr(estimator, "best_estimator_"):
-        estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator.best_estimator_
+    estimator = (steps_of(estimator) or [estimator])[-1]
     score = getattr(estimator, "target_agreement_", np.nan)
     if np.isnan(score):
         raise ValueError(
