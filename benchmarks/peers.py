@@ -1,16 +1,19 @@
 """What a user would run without skuda, each behind fit(Xs, ys, Xt) at one untuned setting."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.optimize import linear_sum_assignment
+from scipy.optimize import linear_sum_assignment, minimize
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import euclidean_distances
+from sklearn.metrics import euclidean_distances, log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler, normalize
 
@@ -38,6 +41,60 @@ class Logistic(BaseEstimator):
 
     def judge(self, X: np.ndarray) -> np.ndarray:
         return self.model_.predict_proba(X)
+
+
+class Plain(BaseEstimator):
+    """A careful model that ignores the target: a logistic regression and extra trees, each with a
+    temperature and class biases fitted out of fold, in the proportion that fits best there."""
+
+    def fit(self, Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray | None = None) -> Self:
+        self.classes_, codes = np.unique(ys, return_inverse=True)
+        self.scaler_ = StandardScaler().fit(Xs)
+        Z, folds = self.scale(Xs), StratifiedKFold(3, shuffle=True, random_state=0)
+        lines = [LogisticRegression(C=C / Z.shape[1]) for C in (1, 10, 100)]
+        held_out = [cross_val_predict(m, Z, codes, cv=folds, method="predict_proba") for m in lines]
+        best = np.argmin([log_loss(codes, proba) for proba in held_out])
+        self.line_ = lines[best].fit(Z, codes)
+        self.trees_ = ExtraTreesClassifier(
+            min_samples_leaf=2, bootstrap=True, oob_score=True, random_state=0
+        ).fit(Xs, codes)
+        members = held_out[best], np.nan_to_num(self.trees_.oob_decision_function_)
+        self.scalings_ = [fit_scaling(proba, codes) for proba in members]
+        shares = np.linspace(0.2, 0.8, 7)
+        self.share_ = shares[np.argmin([log_loss(codes, self.blend(members, s)) for s in shares])]
+        self.overall_ = fit_scaling(self.blend(members, self.share_), codes)
+        return self
+
+    def scale(self, X: np.ndarray) -> np.ndarray:
+        return self.scaler_.transform(X).clip(-8, 8)
+
+    def blend(self, members: Sequence[np.ndarray], share: float) -> np.ndarray:
+        line, trees = map(rescale, self.scalings_, members)
+        return trees + share * (line - trees)
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        members = self.line_.predict_proba(self.scale(X)), self.trees_.predict_proba(X)
+        return rescale(self.overall_, self.blend(members, self.share_))
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+def rescale(changes: np.ndarray, proba: np.ndarray) -> np.ndarray:
+    """Add the first change to the inverse temperature, and the others to the classes' logits."""
+    return softmax((1 + changes[0]) * np.log(proba + 2e-3 / proba.shape[1]) + changes[1:], axis=1)
+
+
+def fit_scaling(proba: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    right, logs = (np.arange(len(codes)), codes), np.log(proba + 2e-3 / proba.shape[1])
+
+    def loss(changes: np.ndarray) -> tuple[float, np.ndarray]:
+        errors = rescale(changes, proba)
+        value = changes @ changes / 4 - np.log(errors[right] + 1e-12).sum()
+        errors[right] -= 1
+        return value, np.append(np.vdot(errors, logs), errors.sum(axis=0)) + changes / 2
+
+    return minimize(loss, np.zeros(1 + proba.shape[1]), jac=True, method="L-BFGS-B").x
 
 
 class SPL(Logistic):

@@ -4,15 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from skuda._adapted.estimator import AdaptedClassifier
     from skuda._implicit_alignment.estimator import ImplicitAlignmentDANN
     from skuda._lada.estimator import LADAClassifier
     from skuda._transport.estimator import OTClassifier
 
 __version__ = "0.1.0"
-__all__ = ["ImplicitAlignmentDANN", "LADAClassifier", "OTClassifier"]
+__all__ = ["AdaptedClassifier", "ImplicitAlignmentDANN", "LADAClassifier", "OTClassifier"]
 
-# Loaded on first use, so that `import skuda` does not wait for torch.
+# Loaded on first use, so that `import skuda` does not wait for scikit-learn.
 _ESTIMATORS = {
+    "AdaptedClassifier": "skuda._adapted.estimator",
     "ImplicitAlignmentDANN": "skuda._implicit_alignment.estimator",
     "LADAClassifier": "skuda._lada.estimator",
     "OTClassifier": "skuda._transport.estimator",

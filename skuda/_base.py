@@ -6,59 +6,61 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
-from torch import Tensor
 
 from skuda import _validation
+from skuda._carry import reweighted
+from skuda._constants import COMPONENTS
+from skuda._features.arrays import as_shares
+from skuda._features.blocks import require_finite
+from skuda._features.samples import Labelled
+from skuda._features.views import describe_source
 from skuda._fitted import FittedMixin
 from skuda._imbalance import share_divergence
-from skuda._numerics.compression import Compression
-from skuda._numerics.domains import Domains
-from skuda._numerics.inputs import Inputs
-from skuda._numerics.label_shift import label_shares
-from skuda._numerics.predictor import Predictor, to_plain
-from skuda._numerics.structure import Structure, infer_structure
-from skuda._parameters import COUNT, FLAG, Rule, check_parameters
+from skuda._inference.infer import Inference, infer
+from skuda._inference.leaks import beyond_doubt, label_columns, without
+from skuda._inference.open_set import infer_open_set
+from skuda._inference.summary import sample_source, summarise
+from skuda._inference.target import Target
+from skuda._machine import choose_device, draw_seed, require_memory
+from skuda._model.model import Model
+from skuda._model.source import SourceModel
+from skuda._parameters import COUNT, FLAG, Rule, check_parameters, one_of, settings_of
 from skuda._routing import TargetRoutingMixin, resolve_target
-from skuda._torch.device import choose_device, full_precision, make_generator, require_memory
+from skuda._task import Source, Task
 
 MAX_CLASSES = 5000
 
 
 @dataclass(frozen=True)
-class Task:
-    """What a method gets to work with. Its classes are the outputs of its classifier."""
+class Options:
+    """The parameters that the contract acts on, with their values for an estimator without them."""
 
-    data: Domains
-    n_outputs: int  # the source's classes, and one more for an open set
-    known_shares: Tensor | None
-    structure: Structure | None  # None without a target
-    generator: torch.Generator
+    target_prior: Any = None
+    unknown_label: Any = None
+    predict_for: str = "accuracy"
+    n_components: int | str | None = "auto"
+    scale: bool = True
+    device: Any = "auto"
+    random_state: Any = None
 
 
 class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimator, ABC):
-    """Validates and compresses, calls the method's `_adapt`, and describes the target."""
+    """Validates, summarises the source, infers the target, and calls the method's `_adapt`."""
 
     __metadata_request__fit: ClassVar = {"Xt": True}
 
-    _rules: ClassVar[dict[str, Rule]] = {"n_components": COUNT.or_else("auto", None), "scale": FLAG}
-    _needs_target = True
-
-    n_components: int | str | None
-    scale: bool
-    random_state: int | np.random.RandomState | None
-    # Only some methods have these as parameters.
-    target_prior: Any = None
-    unknown_label: Any = None
+    _rules: ClassVar[dict[str, Rule]] = {
+        "n_components": COUNT.or_else("auto", None),
+        "scale": FLAG,
+        "predict_for": one_of("accuracy", "mean_recall"),
+        "verbose": FLAG,
+    }
+    _learns_from_target: ClassVar[bool] = True
 
     @abstractmethod
-    def _adapt(self, task: Task) -> tuple[Predictor, Tensor | None]:
-        """Train. Return the predictor, and the target's shares if not those that it predicts."""
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep a constructor's arguments untouched, under their own names."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+    def _adapt(self, task: Task) -> tuple[Model, np.ndarray | None]:
+        """Return the model, and the class shares that it assumes, unless those that it predicts."""
 
     def fit(
         self,
@@ -95,64 +97,56 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
         if Xt is not None:
             Xt = resolve_target(self, Xt)
         draft = object.__new__(type(self))
-        draft.__dict__.update({key: value for key, value in vars(self).items() if key[-1] != "_"})
-        device = choose_device(self.device)
-        inputs = draft._check_inputs(
-            Xs if X is None else X, ys if y is None else y, Xt, sample_weight
-        )
-        # The caller may be inside no_grad or autocast.
-        with torch.inference_mode(False), torch.enable_grad(), full_precision(device):
-            draft._learn(inputs, device)
+        vars(draft).update(self._parameters())
+        draft._fit(Xs if X is None else X, ys if y is None else y, Xt, sample_weight)
+        if Xt is None and self._learns_from_target:
+            warnings.warn(
+                "fit got no Xt, so nothing was adapted: the model is trained on the source alone.",
+                stacklevel=2,
+            )
         self.__dict__ = draft.__dict__
         return self
 
     def _check_parameters(self) -> None:
         check_parameters(self, self._rules)
 
-    def _check_inputs(self, Xs: Any, ys: Any, Xt: Any, sample_weight: Any) -> Inputs:
-        Xs = _validation.check_features(self, Xs, "Xs", reset=True)
-        labels = _validation.check_source_labels(ys, Xs.shape[0])
-        weights = np.ones(len(labels), np.float32)
-        if sample_weight is not None:
-            weights = _validation.check_weights(sample_weight, "sample_weight", len(labels), "row")
-        rows = np.flatnonzero(weights)
-        codes = self._set_classes(labels, rows)
+    def _fit(self, Xs: Any, ys: Any, Xt: Any, sample_weight: Any) -> None:
+        options = settings_of(self, Options)
+        seed, device = draw_seed(options.random_state), choose_device(options.device)
+        source = self._read_source(Xs, ys, sample_weight, seed)
+        self._check_against_classes()
+        rng = np.random.default_rng(seed)
+        require_memory(self._bytes_needed(source, _rows_in(Xt)))
+        require_finite(source.X, "Xs")
+        sample, block = sample_source(source.X, source.labelled, rng)
+        held_out = self._held_out(Xs, source.labelled, sample, seed)
+        Xt, given = (None, None) if Xt is None else self._read(Xt, "Xt")
         if Xt is not None:
-            Xt = _validation.check_features(self, Xt, "Xt")
-        elif self._needs_target:
-            warnings.warn(
-                "fit got no Xt, so nothing was adapted: the model is trained on the source alone.",
-                stacklevel=3,
-            )
-        return Inputs(Xs, rows, codes, weights[rows], Xt)
+            require_finite(Xt, "Xt")
 
-    def _learn(self, inputs: Inputs, device: torch.device) -> None:
-        generator = make_generator(self.random_state, device)
-        known_shares = self._shares_by_output(self.target_prior, "target_prior", device)
-        require_memory(self._bytes_needed(inputs), device)
+        source_model, self._summary = summarise(block, sample, seed, held_out)
+        target = None if Xt is None else Target(Xt, source_model, self._summary, given)
+        if target is not None and (columns := self._find_label(target, given is None)).size:
+            block = without(block, columns)
+            source_model, self._summary = summarise(block, sample, seed)
+            target = Target(Xt, source_model, self._summary)
+        self._own_view = None
+        if (features := (options.n_components, options.scale)) != ("auto", True):
+            self._own_view, _ = describe_source(block, sample, rng, *features)
+        del block
+        self._meet_target(source_model, source, target, device)
 
-        def prepare(n_components: int | str | None, scale: bool) -> tuple[Compression, Task]:
-            generator.manual_seed(generator.initial_seed())
-            compression, data = inputs.compress(n_components, scale, generator)
-            open_set, structure = self.unknown_label is not None, None
-            if inputs.Xt is not None:
-                structure = infer_structure(data, generator, known_shares, open_set)
-            return compression, Task(data, len(self._columns), known_shares, structure, generator)
+    def _read_source(self, Xs: Any, ys: Any, sample_weight: Any, seed: int) -> Source:
+        X = _validation.check_features(self, Xs, "Xs", reset=True)
+        return Source(X, self._read_labels(ys, sample_weight, X.shape[0]))
 
-        compression, task = prepare(self.n_components, self.scale)
-        self._compression = to_plain(compression)
-        self.history_: list[dict[str, Any]] = []
-        predictor, shares = self._adapt(task)
-        self._predictor = to_plain(predictor)
-
-        # A poor compression would agree with itself, so all are judged by the default one.
-        judge = task.structure
-        if judge is not None and (self.n_components, self.scale) != ("auto", True):
-            judge = prepare("auto", True)[1].structure
-        self._describe_target(task.data, shares if known_shares is None else known_shares, judge)
-
-    def _set_classes(self, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Set `classes_` and each output's column in it. Return the rows' outputs."""
+    def _read_labels(self, ys: Any, sample_weight: Any, n_rows: int) -> Labelled:
+        """Set `classes_` and each output's column in it. Return the rows that have any weight."""
+        labels = _validation.check_source_labels(ys, n_rows)
+        weights = np.ones(n_rows, np.float32)
+        if sample_weight is not None:
+            weights = _validation.check_weights(sample_weight, "sample_weight", n_rows, "row")
+        rows = np.flatnonzero(weights)
         self.classes_ = np.unique(labels)
         trained, codes = np.unique(labels[rows], return_inverse=True)
         if len(trained) < 2:
@@ -160,41 +154,120 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
         if len(trained) > MAX_CLASSES:
             raise ValueError(f"ys has {len(trained):,} classes; the limit is {MAX_CLASSES:,}.")
         outputs = trained.tolist()
-        if self.unknown_label is not None:
-            self.classes_ = _validation.add_unknown_label(self.classes_, self.unknown_label)
-            outputs.append(self.unknown_label)
+        if (unknown := settings_of(self, Options).unknown_label) is not None:
+            self.classes_ = _validation.add_unknown_label(self.classes_, unknown)
+            outputs.append(unknown)
         self._columns = np.searchsorted(self.classes_, outputs)
-        return codes
+        return Labelled(rows, codes, weights[rows])
 
-    def _shares_by_output(self, shares: Any, name: str, device: torch.device) -> Tensor | None:
+    def _check_against_classes(self) -> None:
+        """Refuse, before any work, a parameter that does not suit the labels."""
+        self._shares_by_output(settings_of(self, Options).target_prior, "target_prior")
+
+    def _held_out(self, Xs: Any, source: Labelled, sample: Labelled, seed: int) -> Any:
+        """Return a user's classifier's probabilities for source rows that it has not seen."""
+        return None
+
+    def _shares_by_output(self, shares: Any, name: str) -> np.ndarray | None:
         if shares is None:
             return None
         shares = _validation.check_shares(shares, name, self.classes_)[self._columns]
         if shares.sum() < 0.9999:
             raise ValueError(f"{name} gives a share to a class whose rows all have zero weight.")
-        return torch.from_numpy(shares).to(device)
+        return shares
 
-    def _bytes_needed(self, inputs: Inputs) -> int:
-        return inputs.bytes_needed(self.n_components)
+    def _bytes_needed(self, source: Source, n_target: int) -> int:
+        """Estimate a fit's memory: the axes, the covariances and the class probabilities."""
+        n_features, wanted = source.X.shape[1], settings_of(self, Options).n_components
+        width = min(n_features, COMPONENTS if isinstance(wanted, str) else wanted or n_features)
+        return 4 * (12 * width**2 + 3 * n_target * source.labelled.n_classes)
+
+    def _meet_target(
+        self, source_model: SourceModel, source: Source | None, target: Target | None, device: Any
+    ) -> None:
+        """Do all of a fit that follows the source's summary."""
+        assert self._summary is not None
+        options, seed = settings_of(self, Options), self._summary.seed
+        known_shares = self._shares_by_output(options.target_prior, "target_prior")
+        inference = reference = None
+        if target is not None:
+            # What judges a model must not share its assumptions, or it would agree with itself.
+            inference = reference = infer(target)
+            if options.unknown_label is not None:
+                inference = infer_open_set(reference, known_shares)
+            elif known_shares is not None:
+                inference = infer(target, known_shares)
+
+        view, rng = self._own_view or source_model.view, np.random.default_rng(seed)
+        if target is None or not self._learns_from_target:
+            projection, classes = view.shared_with(None, rng)
+        elif self._own_view is None:
+            projection, classes = target.space
+        else:
+            projection, classes = view.shared_with(view.scaling(target.block), rng)
+        scaling = None if self._own_view is None else view.scaling
+        model = Model(len(self._columns), source_model, scaling, projection)
+        task = Task(model, classes, view.shares, source, inference, known_shares, seed, device)
+        self.history_ = []
+        self._model, assumed_shares = self._adapt(task)
+        self._describe_target(task, assumed_shares, reference)
+
+    def _find_label(self, target: Target, can_refit: bool) -> np.ndarray:
+        """Return the columns to leave out, because they are the label. Refuse if none can be."""
+        if not (found := label_columns(target)).size or not self._learns_from_target:
+            return found[:0]
+        columns = target.view.scaling.input_columns(found)
+        cause = (
+            f"Column {', '.join(map(repr, self._column_names(columns[:10])))} seems to be the "
+            "label: it gives away each source row's class, and is constant in Xt."
+        )
+        if can_refit:
+            warnings.warn(f"{cause} It was left out.", stacklevel=4)
+            return columns
+        if beyond_doubt(target, found):
+            raise ValueError(f"{cause} Drop it from both, and fit again.")
+        warnings.warn(f"{cause} If it is, drop it from both and fit again.", stacklevel=4)
+        return found[:0]
+
+    def _column_names(self, columns: np.ndarray) -> list[Any]:
+        names = getattr(self, "feature_names_in_", None)
+        return (columns if names is None else names[columns]).tolist()
 
     def _describe_target(
-        self, data: Domains, shares: Tensor | None, judge: Structure | None
+        self,
+        task: Task,
+        assumed_shares: np.ndarray | None,
+        reference: Inference | None,
     ) -> None:
+        proba, shares = np.empty((0, task.model.n_outputs), np.float32), task.source_shares
+        if task.inference is not None:
+            target = task.inference.target
+            proba = self._proba(target.X, target.known_for_all(), "Xt", task.device)
+            shares = proba.mean(axis=0, dtype=float)
+        if task.known_shares is not None:
+            shares = task.known_shares
+        self.source_prior_, self.target_prior_ = map(self._as_prior, (task.source_shares, shares))
+        if settings_of(self, Options).predict_for == "mean_recall":
+            if assumed_shares is None:
+                assumed_shares = self.target_prior_[self._columns]
+            # Classes with more than a few rows count equally, and absent ones for little.
+            ratios = 1 / (assumed_shares + 1 / max(len(proba), 100))
+            self._model, proba = reweighted(self._model, ratios), as_shares(proba * ratios)
+
+        self.target_proba_, self.target_agreement_ = self._by_class(proba), np.nan
+        if reference is not None:
+            predicted = proba[reference.target.rows, : len(task.source_shares)].argmax(axis=1)
+            self.target_agreement_ = reference.accuracy_of(predicted)
         self.n_iter_ = self.history_[-1]["step"] if self.history_ else 0
-        self.source_prior_ = self._as_prior(data.source_shares)
-        self.target_proba_ = np.empty((0, len(self.classes_)), np.float32)
-        self.target_agreement_ = np.nan
-        if judge is not None:
-            proba = self._proba(data.Zt)
-            shares = label_shares(proba.argmax(1), proba.shape[1]) if shares is None else shares
-            self.target_proba_ = self._by_class(proba)
-            self.target_agreement_ = judge.agreement(proba)
-        self.target_prior_ = self._as_prior(data.source_shares if shares is None else shares)
-        known = self._columns[: data.n_classes]
-        target = self.target_prior_[known] + 1e-12
-        self.class_imbalance_ = share_divergence(target / target.sum(), self.source_prior_[known])
+        known = self._columns[: len(task.source_shares)]
+        among_known = as_shares(self.target_prior_[known] + 1e-12)
+        self.class_imbalance_ = share_divergence(among_known, self.source_prior_[known])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _rows_in(X: Any) -> int:
+    return next(iter(getattr(X, "shape", ())), 0)

@@ -9,11 +9,16 @@ Class = TypeVar("Class", bound=type)
 SHARED = {
     "init": """
 init : {"structure", "source"}, default="structure"
-    Start from the target's cluster structure, or from the source alone as the paper does.""",
+    Start from the inference of :class:`AdaptedClassifier`, or from the source alone as the
+    paper does.""",
     "target_prior": """
 target_prior : array-like or mapping, default=None
     The target's class shares or counts, if you know them: in the order of `classes_`, or by
     label. A class with a share of zero is never predicted.""",
+    "unknown_label": """
+unknown_label : label, default=None
+    Turns on the open set: rows of classes that the source lacks get this label. It must be of
+    the same kind as the other labels and differ from them all.""",
     "predict_for": """
 predict_for : {"accuracy", "mean_recall"}, default="accuracy"
     Weigh classes by their shares in the target, or weigh all that are found there equally.""",
@@ -33,8 +38,8 @@ source_steps : int or "auto", default="auto"
     Steps of the source stage. "auto" is 150, and above 40 classes grows as their root.
 source_learning_rate : float, default=0.01
     Adam's first step size in the source stage. It decays to zero along a cosine.
-hidden_size : int or "auto", default="auto"
-    The width of the encoder's layer. "auto" is 128, and grows like `source_steps`.
+hidden_size : int, tuple of int or "auto", default="auto"
+    The widths of the encoder's layers. "auto" is one of 128, and grows like `source_steps`.
 dropout : float, default=0.5
     The share of hidden units dropped in training.
 weight_decay : float, default=0.003
@@ -46,12 +51,14 @@ callback : callable, default=None
     is recorded as "score", and has no effect on the fit.
 verbose : bool, default=False
     Show a progress bar.""",
-    "common": """
+    "features": """
 n_components : int, "auto" or None, default="auto"
-    Principal components of both domains to keep. "auto" is 256, or up to 768 where nine values
-    in ten are zero, as in text. None keeps the features as they are.
+    Principal components of both domains that the method sees. "auto" is 256. None keeps the
+    features as they are.
 scale : bool, default=True
-    Take the root of magnitudes, standardise columns in mixed units and normalise rows.
+    Give the method columns in units of their own and rows of about unit length. The inference
+    always scales and projects, whatever this and `n_components` are.""",
+    "run": """
 device : str or torch.device, default="auto"
     Where to fit. "auto" is CUDA if there is one, else the CPU.
 random_state : int, RandomState or None, default=None
@@ -62,13 +69,13 @@ classes_ : ndarray of shape (n_classes,)
 source_prior_ : ndarray of shape (n_classes,)
     The source's class shares, by weight.
 target_prior_ : ndarray of shape (n_classes,)
-    The target's estimated class shares.
+    The target's estimated class shares: its mean probabilities under ``predict_for="accuracy"``.
 class_imbalance_ : float
     KL(target_prior_ || source_prior_) in nats, over the source's classes.
 target_proba_ : ndarray of shape (n_target, n_classes)
     ``predict_proba`` of the target that `fit` saw.
 target_agreement_ : float
-    How well the predictions agree with the target's structure, from 0 to 1. This is what
+    The accuracy that the default inference expects of the predictions. This is what
     :func:`skuda.metrics.target_scorer` returns.
 history_ : list of dict
     The mean losses and discriminator outputs between records, and the estimated shares.

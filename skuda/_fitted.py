@@ -1,27 +1,39 @@
 """What a fitted estimator does: predict from plain arrays, and be saved as them."""
 
+import inspect
+from functools import cache
 from typing import Any
 
 import numpy as np
-import torch
 from sklearn.exceptions import NotFittedError
-from torch import Tensor
 
 from skuda import _validation
-from skuda._numerics.compression import Compression
-from skuda._numerics.predictor import Predictor, from_plain
+from skuda._features.arrays import Matrix
+from skuda._features.views import SourceView
+from skuda._inference.summary import Summary
+from skuda._model import saving
+from skuda._model.model import Model
 from skuda._parameters import one_of
-from skuda._torch.device import full_precision
-
-SAVED_FORMAT = 1
 
 
 class FittedMixin:
+    """The attributes annotated here or in a subclass as `name_` or `_name` are the fitted state."""
+
     classes_: np.ndarray
-    device: str | torch.device
-    _columns: np.ndarray  # where in classes_ each of the classifier's outputs belongs
-    _compression: dict[str, Any]
-    _predictor: dict[str, Any]
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+    source_prior_: np.ndarray
+    target_prior_: np.ndarray
+    class_imbalance_: float
+    target_proba_: np.ndarray
+    target_agreement_: float
+    history_: list[dict[str, Any]]
+    n_iter_: int
+    _column_numbers: np.ndarray
+    _columns: np.ndarray  # where in classes_ each of the model's outputs belongs
+    _model: Model
+    _summary: Summary | None  # None in a model of format 1
+    _own_view: SourceView | None  # None where the method sees what the inference sees
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict a class for each row of the target domain, seen in `fit` or not.
@@ -52,12 +64,11 @@ class FittedMixin:
         ndarray of shape (n_rows, n_classes)
             float32 probabilities, in the order of `classes_`.
         """
-        Z = self._compress(X)
-        with full_precision(Z.device):
-            return self._by_class(self._proba(Z))
+        self._require_fit()
+        return self._by_class(self._proba(*self._read(X, "X"), "X"))
 
     def embed(self, X: Any, domain: str = "target") -> np.ndarray:
-        """Return the representation that the classifier sees.
+        """Return the representation that the method's own classifier sees.
 
         Parameters
         ----------
@@ -73,45 +84,68 @@ class FittedMixin:
         """
         if not one_of("source", "target").allows(domain):
             raise ValueError(f"domain must be 'source' or 'target'; got {domain!r}.")
-        Z = self._compress(X)
-        with full_precision(Z.device):
-            return Predictor(**from_plain(self._predictor, Z.device)).embed(Z, domain).cpu().numpy()
+        self._require_fit()
+        Z, network = self._model.features(self._read(X, "X")[0], "X"), self._model.network
+        return Z if network is None else network.embed(Z, domain)
 
-    def _compress(self, X: Any) -> Tensor:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        X = _validation.check_features(self, X, "X")
-        device = X.device if isinstance(X, Tensor) else torch.device("cpu")
-        with full_precision(device):
-            return Compression(**from_plain(self._compression, device))(X, "X", device)
+    def _read(self, X: Any, name: str) -> tuple[Matrix, np.ndarray | None]:
+        """Return the rows as numbers and, if a user's classifier is adapted, its probabilities."""
+        return _validation.check_features(self, X, name), None
 
-    def _proba(self, Z: Tensor) -> Tensor:
-        return Predictor(**from_plain(self._predictor, Z.device)).logits(Z).softmax(1)
+    def _proba(
+        self, X: Matrix, given: np.ndarray | None, name: str, device: Any = None
+    ) -> np.ndarray:
+        return self._model.predict_proba(X, name, given, device)
 
-    def _by_class(self, by_output: Tensor) -> np.ndarray:
+    def _by_class(self, by_output: np.ndarray) -> np.ndarray:
         values = np.zeros((*by_output.shape[:-1], len(self.classes_)), np.float32)
-        values[..., self._columns[: by_output.shape[-1]]] = by_output.cpu().numpy()
+        values[..., self._columns[: by_output.shape[-1]]] = by_output
         return values
 
-    def _as_prior(self, shares: Tensor) -> np.ndarray:
+    def _as_prior(self, shares: np.ndarray) -> np.ndarray:
         prior = self._by_class(shares).astype(float)
         return prior / prior.sum()
 
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
     def __sklearn_is_fitted__(self) -> bool:
-        return "_predictor" in vars(self)
+        return "_model" in vars(self)
+
+    def _parameters(self) -> dict[str, Any]:
+        """Return all but the fitted state: the parameters, and whatever a user has attached."""
+        fitted = _fitted_types(type(self))
+        return {name: value for name, value in vars(self).items() if name not in fitted}
 
     def __getstate__(self) -> dict[str, Any]:
         # Without scikit-learn's version stamp, which would warn about plain arrays.
-        state = {**vars(self), "_saved_format": SAVED_FORMAT}
-        if isinstance(self.device, torch.device):
-            state["device"] = str(self.device)
-        return state
+        parameters, present = self._parameters(), vars(self)
+        if type(parameters.get("device")).__module__ == "torch":
+            parameters["device"] = str(parameters["device"])
+        names = [name for name in _fitted_types(type(self)) if name in present]
+        fitted = {name: saving.to_plain(present[name]) for name in names}
+        return {"_saved_format": saving.SAVED_FORMAT, "parameters": parameters, "fitted": fitted}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if (found := state.pop("_saved_format")) > SAVED_FORMAT:
-            raise ValueError(
-                f"This model was saved in format {found} by a newer skuda; this one reads up to "
-                f"format {SAVED_FORMAT}. Upgrade skuda to open it."
-            )
-        self.__dict__.update(state)
+        state, types = saving.upgraded(state), _fitted_types(type(self))
+        # A parameter that is newer than the file gets its default.
+        for name, parameter in inspect.signature(type(self)).parameters.items():
+            if parameter.default is not parameter.empty:
+                setattr(self, name, parameter.default)
+        vars(self).update(state["parameters"])
+        for name, saved in state["fitted"].items():
+            setattr(self, name, saving.from_plain(saved, types.get(name)))
+
+
+@cache
+def _fitted_types(cls: type) -> dict[str, Any]:
+    declared = {}
+    for parent in cls.__mro__:
+        if issubclass(parent, FittedMixin):
+            declared |= inspect.get_annotations(parent)
+    return {
+        name: kind
+        for name, kind in declared.items()
+        if (name.endswith("_") or name.startswith("_")) and not hasattr(cls, name)
+    }

@@ -1,30 +1,31 @@
-"""What the neural methods share: a source stage, their own stage, and the final adjustment."""
+"""What the neural estimators share. Only their training imports torch."""
 
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from skuda import _parameters as rules
-from skuda._base import BaseAdapter, Task
-from skuda._numerics.calibration import calibrate
-from skuda._numerics.label_shift import label_shares, shares_of
-from skuda._numerics.predictor import Predictor, to_plain
-from skuda._torch.layers import Linear
-from skuda._torch.loop import train
-from skuda._torch.network import Encoder, Network, log_shares
-from skuda._torch.stages import NetworkStage, SourceStage
-from skuda._torch.structure_start import MovedSource, WithStructure
+from skuda._base import BaseAdapter
+from skuda._carry import calibrated, follow_inference
+from skuda._constants import TARGET_ROWS
+from skuda._features.arrays import to_host
+from skuda._features.samples import Labelled
+from skuda._model.model import Model
+from skuda._model.parts import Network
+from skuda._schedule import Schedule
+from skuda._task import Task
+
+if TYPE_CHECKING:
+    from skuda._torch.stages import NetworkStage, Players
 
 
 class NeuralAdapter(BaseAdapter):
-    """A subclass supplies its adversarial stage. A baseline fixes what it has no parameter for."""
+    """A subclass supplies its adversarial stage."""
 
     _rules: ClassVar = BaseAdapter._rules | {
         "init": rules.one_of("structure", "source"),
-        "predict_for": rules.one_of("accuracy", "mean_recall"),
-        "hidden_size": rules.COUNT.or_else("auto"),
+        "hidden_size": rules.either(rules.COUNT, rules.WIDTHS).or_else("auto"),
         "dropout": rules.FRACTION,
         "weight_decay": rules.NON_NEGATIVE,
         "batch_size": rules.COUNT,
@@ -34,98 +35,45 @@ class NeuralAdapter(BaseAdapter):
         "learning_rate": rules.POSITIVE,
         "refresh_every": rules.COUNT,
         "callback": rules.FUNCTION.or_else(None),
-        "verbose": rules.FLAG,
     }
 
-    init: str = "source"
-    predict_for: str = "accuracy"
-    hidden_size: int | str
-    dropout: float
-    weight_decay: float
-    batch_size: int
-    source_steps: int | str
-    source_learning_rate: float
-    n_steps: int | str
-    learning_rate: float
-    refresh_every: int = 20
-    callback: Any
-    verbose: bool
-
-    def _adversarial_stage(self, network: Network, task: Task) -> NetworkStage:
+    def _adversarial_stage(self, players: "Players") -> "NetworkStage":
         raise NotImplementedError
 
-    def _adapt(self, task: Task) -> tuple[Predictor, Tensor | None]:
-        data, generator = task.data, task.generator
-        growth = max(1, task.n_outputs / 40) ** 0.5  # many classes need more units and steps
-        width = _auto(self.hidden_size, 128 * growth)
-        network = Network(
-            Encoder(data.Zs, width, self.dropout, generator),
-            Linear(width, task.n_outputs, generator),
-            shares=self._starting_shares(task),
-        )
-        stage: NetworkStage = SourceStage(network, data, self.batch_size, generator)
-        moved = None
-        if self.init == "structure" and task.structure is not None:
-            moved = MovedSource(stage, task.structure)
-        n_steps = _auto(self.source_steps, 150 * growth)
-        self._train(stage, moved, n_steps, self.source_learning_rate, task)
-
-        n_steps = _auto(self.n_steps, 60 if moved else 300)
-        if task.structure is not None and n_steps > 0:
-            stage = self._adversarial_stage(network, task)
-            self._train(stage, moved, n_steps, self.learning_rate, task)
-        return self._finish(network, task), _count_classes(stage)
-
-    def _starting_shares(self, task: Task) -> Tensor:
-        if task.known_shares is not None:
-            return task.known_shares
-        if self.init == "structure" and task.structure is not None:
-            return shares_of(task.structure.proba, 0.1)
-        n_unknown = task.n_outputs - task.data.n_classes
-        return torch.nn.functional.pad(task.data.source_shares, (0, n_unknown))
+    def _adapt(self, task: Task) -> tuple[Model, np.ndarray | None]:
+        schedule = rules.settings_of(self, Schedule)
+        # Read no more rows than training can draw; a network with a lesson needs fewer still.
+        size = schedule.batch_size * sum(schedule.steps(task.model.n_outputs))
+        size = TARGET_ROWS if schedule.init == "structure" else max(size, TARGET_ROWS)
+        return self._train(*task.source_rows(size), task.target_rows(size), task)
 
     def _train(
-        self,
-        stage: NetworkStage,
-        moved: MovedSource | None,
-        n_steps: int,
-        learning_rate: float,
-        task: Task,
-    ) -> None:
-        network, done = stage.network, self.history_[-1]["step"] if self.history_ else 0
-        trained = stage if moved is None else WithStructure(stage, moved)
-        for record in train(
-            trained, n_steps, learning_rate, self.weight_decay, self.refresh_every, self.verbose
-        ):
-            record["step"] += done
-            if stage.name == "adversarial":
-                record["target_prior"] = self._as_prior(network.shares)
-            self.history_.append(record)
-            if self.callback is not None:
-                self._predictor = to_plain(self._finish(network, task))
-                if (score := self.callback(self)) is not None:
-                    record["score"] = np.asarray(score).tolist()
+        self, Zs: np.ndarray, source: Labelled, Zt: np.ndarray, task: Task
+    ) -> tuple[Model, np.ndarray | None]:
+        import torch
 
-    def _finish(self, network: Network, task: Task) -> Predictor:
-        """Add the class shares to the logits, and calibrate them."""
-        shares = network.shares
-        if self.predict_for == "mean_recall":
-            # Equal for all classes with more than a few rows, and near zero for absent ones.
-            shares = shares / (shares + 1 / max(len(task.data.Zt), 100))
-        predictor = network.export().adjusted(log_shares(shares))
-        if self.init == "source" or task.structure is None:
-            return predictor
-        return calibrate(predictor, task.data.Zt, task.structure)
+        from skuda._torch.training import train_network
+
+        schedule = rules.settings_of(self, Schedule)
+        # The caller may be inside no_grad or autocast.
+        full_precision = torch.autocast(task.device.type if task.device else "cpu", enabled=False)
+        with torch.inference_mode(False), torch.enable_grad(), full_precision:
+            for record, network in train_network(
+                Zs, source, Zt, task, schedule, self._adversarial_stage
+            ):
+                if record["stage"] == "adversarial":
+                    record["target_prior"] = self._as_prior(to_host(network.shares))
+                self.history_.append(record)
+                if schedule.callback is not None:
+                    self._model = _complete(network.export(), task, schedule)
+                    if (score := schedule.callback(self)) is not None:
+                        record["score"] = np.asarray(score).tolist()
+            assumed_shares = to_host(network.shares) if schedule.init == "source" else None
+            return _complete(network.export(), task, schedule), assumed_shares
 
 
-def _auto(value: int | str, usual: float) -> int:
-    return round(usual) if value == "auto" else int(value)
-
-
-@torch.no_grad()
-def _count_classes(stage: NetworkStage) -> Tensor | None:
-    """Estimate the target's shares. Counts, unlike mean probabilities, are not blurred by doubt."""
-    if len(stage.data.Zt) == 0:
-        return None
-    labels = [stage.target_proba(part).argmax(1) for part in stage.data.Zt.split(4096)]
-    return label_shares(torch.cat(labels), stage.n_outputs)
+def _complete(network: Network, task: Task, schedule: Schedule) -> Model:
+    model = replace(task.model, network=network)
+    if schedule.init == "structure":
+        return follow_inference(model, task)
+    return calibrated(model, task, task.known_shares)

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import fields
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
+
+Group = TypeVar("Group")
 
 
 class Rule(NamedTuple):
@@ -14,11 +17,14 @@ class Rule(NamedTuple):
     allows: Callable[[Any], bool]
 
     def or_else(self, *values: str | None) -> "Rule":
-        other = one_of(*values)
-        return Rule(
-            f"{self.description} or {other.description}",
-            lambda value: other.allows(value) or self.allows(value),
-        )
+        return either(self, one_of(*values))
+
+
+def either(first: Rule, second: Rule) -> Rule:
+    return Rule(
+        f"{first.description} or {second.description}",
+        lambda value: second.allows(value) or first.allows(value),
+    )
 
 
 def one_of(*options: Any) -> Rule:
@@ -52,8 +58,15 @@ WIDTHS = Rule(
 
 
 def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
-    for name, rule in rules.items():
-        if not rule.allows(value := getattr(estimator, name)):
+    for name, value in vars(estimator).items():
+        if name in rules and not rules[name].allows(value):
             raise ValueError(
-                f"{name} of {type(estimator).__name__} must be {rule.description}; got {value!r}."
+                f"{name} of {type(estimator).__name__} must be {rules[name].description}; "
+                f"got {value!r}."
             )
+
+
+def settings_of(estimator: Any, group: type[Group]) -> Group:
+    """Fill a dataclass with those of its fields that the estimator has as parameters."""
+    names = [field.name for field in fields(cast(Any, group))]
+    return group(**{name: value for name, value in vars(estimator).items() if name in names})

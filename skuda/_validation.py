@@ -5,20 +5,18 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from skuda._features.arrays import Matrix, is_tensor, namespace, to_host
 from skuda._imbalance import check_labels
-from skuda._numerics.blocks import Matrix
 
 
 def check_features(estimator: Any, X: Any, name: str, reset: bool = False) -> Matrix:
-    """Check shape, type and column names. Values are checked as they are compressed."""
-    if X is None:
-        raise ValueError(f"{name} is missing. Call fit(Xs, ys, Xt), then predict(X).")
-    with _blaming(name):
-        if isinstance(X, torch.Tensor):
+    """Check shape, type and column names. Values are checked as they are read."""
+    _require_given(X, name)
+    with blaming(name):
+        if is_tensor(X):
             X = checked = _check_tensor(X)
         else:
             if np.ma.is_masked(X):
@@ -31,6 +29,21 @@ def check_features(estimator: Any, X: Any, name: str, reset: bool = False) -> Ma
             estimator, X if hasattr(X, "columns") else checked, reset=reset, skip_check_array=True
         )
     return checked
+
+
+def count_rows(X: Any, name: str) -> int:
+    """Check input of any kind, which a user's classifier will judge."""
+    _require_given(X, name)
+    if not hasattr(X, "__len__") or isinstance(X, str):
+        raise ValueError(f"{name} must hold a row for each sample; got a {type(X).__name__}.")
+    if (n_rows := X.shape[0] if hasattr(X, "shape") else len(X)) == 0:
+        raise ValueError(f"{name} has 0 samples.")
+    return n_rows
+
+
+def _require_given(X: Any, name: str) -> None:
+    if X is None:
+        raise ValueError(f"{name} is missing. Call fit(Xs, ys, Xt), then predict(X).")
 
 
 def _check_numbered_columns(estimator: Any, columns: np.ndarray, reset: bool) -> None:
@@ -46,8 +59,8 @@ def _check_numbered_columns(estimator: Any, columns: np.ndarray, reset: bool) ->
 def check_source_labels(y: Any, n_rows: int) -> np.ndarray:
     if y is None:
         raise ValueError("ys is missing: fit requires y to be passed, but the target y is None.")
-    with _blaming("ys"):
-        y = column_or_1d(_on_host(y), warn=True)
+    with blaming("ys"):
+        y = column_or_1d(to_host(y), warn=True)
     labels = check_labels(y, "ys")
     if len(labels) != n_rows:
         raise ValueError(f"ys has {len(labels)} labels, but Xs has {n_rows} rows.")
@@ -56,8 +69,8 @@ def check_source_labels(y: Any, n_rows: int) -> np.ndarray:
 
 def check_weights(values: Any, name: str, length: int, per: str) -> np.ndarray:
     """Return non-negative numbers, scaled so that the largest is one."""
-    with _blaming(name):
-        weights = check_array(_on_host(values), ensure_2d=False, dtype=np.float64)
+    with blaming(name):
+        weights = check_array(to_host(values), ensure_2d=False, dtype=np.float64)
     if weights.shape != (length,):
         raise ValueError(f"{name} needs one value per {per} ({length}); got shape {weights.shape}.")
     if weights.min() < 0 or weights.max() == 0:
@@ -92,21 +105,17 @@ def add_unknown_label(classes: np.ndarray, label: Any) -> np.ndarray:
     return np.sort(np.array([*classes.tolist(), label], dtype=dtype))
 
 
-def _check_tensor(X: torch.Tensor) -> Matrix:
+def _check_tensor(X: Any) -> Matrix:
     if X.ndim != 2 or X.numel() == 0 or X.is_complex():
         raise ValueError(f"Expected real rows by features; got {X.dtype} of {tuple(X.shape)}.")
-    if X.layout == torch.strided:
+    if X.layout == namespace(X).strided:
         return X
     entries = X.detach().to_sparse_coo().coalesce().cpu()
     return sparse.csr_array((entries.values().float().numpy(), entries.indices().numpy()), X.shape)
 
 
-def _on_host(values: Any) -> Any:
-    return values.detach().cpu().numpy() if isinstance(values, torch.Tensor) else values
-
-
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:

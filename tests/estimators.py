@@ -5,7 +5,8 @@ import pytest
 import skuda
 from skuda import baselines
 
-MAIN = [getattr(skuda, name) for name in skuda.__all__]
+MAIN = [getattr(skuda, name) for name in skuda.__all__ if name[0].isupper()]
+INFERRING = [cls for cls in MAIN if cls is not skuda.OTClassifier]
 ALL = MAIN + [getattr(baselines, name) for name in baselines.__all__]
 QUICK = {"source_steps": 30, "n_steps": 4, "refresh_every": 2, "hidden_size": 32, "batch_size": 32}
 
@@ -18,3 +19,4 @@ def quick(cls, **params):
 
 every_estimator = pytest.mark.parametrize("cls", ALL, ids=lambda cls: cls.__name__)
 main_estimators = pytest.mark.parametrize("cls", MAIN, ids=lambda cls: cls.__name__)
+inferring = pytest.mark.parametrize("cls", INFERRING, ids=lambda cls: cls.__name__)

@@ -2,26 +2,26 @@
 
 import torch
 
-from skuda._base import Task
-from skuda._numerics.domains import Domains
+from skuda._torch.domains import Domains
 from skuda._torch.layers import Linear
 from skuda._torch.network import Encoder, Network
+from skuda._torch.stages import Players
 
 
-def tiny_problem(n_classes=3, target_classes=None):
+def tiny_problem(n_classes=3, target_classes=None, batch_size=4):
     """Rows are one-hot class markers, and the network is wired to read them off."""
     generator = torch.Generator().manual_seed(0)
     ys = torch.arange(n_classes).repeat(20)
     yt = torch.tensor(target_classes or range(n_classes)).repeat(20)
     markers = torch.eye(n_classes)
     data = Domains(markers[ys], ys, torch.ones(len(ys)), markers[yt], n_classes)
-    encoder = Encoder(data.Zs, n_classes, 0, generator)
+    encoder = Encoder(data.Zs, [n_classes], 0, generator)
     classifier = Linear(n_classes, n_classes, generator)
     with torch.no_grad():
         encoder.layers[0].weight.copy_(markers / encoder.gain)
         classifier.weight.copy_(markers)
     network = Network(encoder, classifier, data.source_shares)
-    return network, Task(data, n_classes, None, None, generator), yt
+    return Players(network, data, batch_size, generator), yt
 
 
 def set_layer(layer, weight, bias=0.0):

@@ -3,27 +3,22 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-from estimators import every_estimator, quick
+from estimators import every_estimator, inferring, quick
 from sklearn.datasets import load_digits, make_moons
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skuda import ImplicitAlignmentDANN, LADAClassifier, OTClassifier
-from skuda._numerics import structure
-from skuda._numerics.domains import Domains
-from skuda._numerics.evidence import classes_are_clusters
+from skuda import AdaptedClassifier, ImplicitAlignmentDANN, LADAClassifier, OTClassifier
+from skuda._inference import target
 from skuda.baselines import SourceOnlyClassifier
 from skuda.datasets import load_features, load_shifted_digits, make_shifted_features
 from skuda.metrics import make_labelled_target_scorer, target_scorer
 from skuda.model_selection import NoSplit, sample_imbalanced
 
-neural = pytest.mark.parametrize("cls", [LADAClassifier, ImplicitAlignmentDANN])
 
-
-@neural
+@inferring
 def test_beats_no_adaptation_on_rows_it_never_saw(cls):
     Xs, ys, Xt, yt = load_shifted_digits()
     adapted, plain = (c(random_state=0).fit(Xs, ys, Xt[::2]) for c in (cls, SourceOnlyClassifier))
@@ -37,10 +32,10 @@ def test_shuffled_source_labels_fail(cls):
     assert quick(cls).fit(Xs, np.random.default_rng(0).permutation(ys), Xt).score(Xt, yt) < 0.4
 
 
-@neural
-@pytest.mark.parametrize(("sample_rows", "error"), [(6144, 0.05), (300, 0.08)])
+@inferring
+@pytest.mark.parametrize(("sample_rows", "error"), [(4096, 0.05), (300, 0.08)])
 def test_finds_the_shares_and_an_absent_class(cls, sample_rows, error, monkeypatch):
-    monkeypatch.setattr(structure, "SAMPLE_ROWS", sample_rows)
+    monkeypatch.setattr(target, "TARGET_ROWS", sample_rows)
     shares = [0.6, 0.25, 0.1, 0.05, 0]
     Xs, ys, Xt, _ = make_shifted_features(800, 800, 64, 5, target_prior=shares, random_state=0)
     model = cls(random_state=0).fit(Xs, ys, Xt)
@@ -48,7 +43,7 @@ def test_finds_the_shares_and_an_absent_class(cls, sample_rows, error, monkeypat
     assert model.class_imbalance_ == pytest.approx(0.576, abs=3 * error)
 
 
-@neural
+@inferring
 @pytest.mark.parametrize("part", ["one class", "thirty rows"])
 def test_no_harm_where_only_the_shares_changed(cls, part):
     X, y = load_digits(return_X_y=True)
@@ -57,19 +52,13 @@ def test_no_harm_where_only_the_shares_changed(cls, part):
     assert cls(random_state=0).fit(Xs, ys, Xt[rows]).score(Xt[rows], yt[rows]) >= 0.9
 
 
-def test_classes_that_take_turns_in_the_source_are_seen_as_clusters():
-    ys = torch.arange(3000) % 2
-    Zs = 10 * torch.eye(2)[ys] + torch.randn(3000, 2, generator=torch.Generator().manual_seed(0))
-    assert classes_are_clusters(Domains(Zs, ys, torch.ones(3000), Zs, 2)) == 1
-
-
-@neural
+@inferring
 def test_classes_that_no_line_separates(cls):
     X, y = make_moons(800, noise=0.1, random_state=0)
     assert cls(random_state=0).fit(X[:400], y[:400], X[400:]).score(X[400:], y[400:]) > 0.85
 
 
-@neural
+@inferring
 @pytest.mark.parametrize(
     "prior", [[3, 1, 0], {0: 0.75, 1: 0.25}, pd.Series({1: 10, 0: 30})], ids=str
 )
@@ -80,7 +69,7 @@ def test_known_shares_are_used(cls, prior, task):
     assert 2 not in model.predict(Xs)
 
 
-@neural
+@inferring
 def test_mean_recall_trades_accuracy_for_the_rare_class(cls):
     Xs, ys, Xt, yt = make_shifted_features(
         2000, 2000, 10, 2, target_prior=[9, 1], shift=0, class_sep=2, random_state=0
@@ -111,7 +100,13 @@ def test_the_target_scorer_needs_a_target(task):
 
 
 @pytest.mark.parametrize(
-    ("cls", "least"), [(LADAClassifier, 0.85), (ImplicitAlignmentDANN, 0.85), (OTClassifier, 0.7)]
+    ("cls", "least"),
+    [
+        (AdaptedClassifier, 0.85),
+        (LADAClassifier, 0.85),
+        (ImplicitAlignmentDANN, 0.85),
+        (OTClassifier, 0.7),
+    ],
 )
 def test_office_31(cls, least, data_folder):
     (Xs, ys), (Xt, yt) = (

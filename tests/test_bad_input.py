@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 from skuda import ImplicitAlignmentDANN, LADAClassifier, OTClassifier, _base
-from skuda._numerics import compression
+from skuda._inference import summary, target
 
 
 def spoil(X, value):
@@ -42,13 +42,14 @@ BAD = {
 
 @pytest.fixture
 def no_training(monkeypatch):
-    monkeypatch.setattr(_base, "infer_structure", lambda *_: pytest.fail("training began"))
+    monkeypatch.setattr(_base, "summarise", lambda *_: pytest.fail("training began"))
 
 
 @every_estimator
 def test_bad_arguments(cls, task, no_training, monkeypatch):
-    # A bad value must be found even where the compression's sample misses it.
-    monkeypatch.setattr(compression, "SAMPLE_ROWS", 20)
+    # A bad value must be found even where the samples miss it.
+    monkeypatch.setattr(summary, "SOURCE_ROWS", (20, 20))
+    monkeypatch.setattr(target, "TARGET_ROWS", 20)
     arguments = dict(zip(["Xs", "ys", "Xt"], task, strict=False))
     for message, change in BAD.items():
         with pytest.raises(ValueError, match=message):
@@ -57,7 +58,7 @@ def test_bad_arguments(cls, task, no_training, monkeypatch):
 
 @every_estimator
 def test_every_parameter_is_checked(cls, task, no_training):
-    for name in set(cls().get_params()) - {"alignment"}:
+    for name in set(cls().get_params()):
         with pytest.raises(ValueError, match=name):
             quick(cls, **{name: "nonsense"}).fit(*task[:3])
 

@@ -8,11 +8,11 @@ from stages import set_layer, tiny_problem
 
 from skuda import ImplicitAlignmentDANN, LADAClassifier, baselines
 from skuda._torch.loop import train
-from skuda.baselines._adda import WeightedADDAStage
 from skuda.baselines._coral import coral_map
-from skuda.baselines._explicit_alignment import ExplicitStage
-from skuda.baselines._iwan import IWANStage
-from skuda.baselines._san import SANStage
+from skuda.baselines._stages.adda import WeightedADDAStage
+from skuda.baselines._stages.explicit_alignment import ExplicitStage
+from skuda.baselines._stages.iwan import IWANStage
+from skuda.baselines._stages.san import SANStage
 
 ENTROPY = log(e + 1) - e / (e + 1)  # of softmax([1, 0])
 
@@ -20,7 +20,6 @@ ENTROPY = log(e + 1) - e / (e + 1)  # of softmax([1, 0])
 @pytest.mark.parametrize(
     ("cls", "ours", "settings"),
     [
-        (baselines.SourceOnlyClassifier, LADAClassifier, {"n_steps": 0}),
         (baselines.ADDAClassifier, LADAClassifier, {"codes": "none", "n_players": 2}),
         (baselines.DANNClassifier, ImplicitAlignmentDANN, {"sampler": "random"}),
         (
@@ -35,14 +34,19 @@ def test_special_cases_are_our_code(cls, ours, settings, task):
     np.testing.assert_array_equal(quick(cls).fit(*task[:3]).target_proba_, expected.target_proba_)
 
 
-def test_addas_shares_are_those_that_it_predicts(task):
-    model = quick(baselines.ADDAClassifier, source_steps=2).fit(*task[:3])
-    np.testing.assert_allclose(model.target_prior_, np.eye(3)[model.predict(task[2])].mean(0), 1e-5)
+def test_source_only_learns_nothing_from_the_target(task):
+    Xs, ys, Xt, _ = task
+    alone = quick(LADAClassifier, init="source", refresh_every=20)
+    with pytest.warns(UserWarning, match="no Xt"):
+        expected = alone.fit(Xs, ys).predict_proba(Xt)
+    for target in (None, Xt, 3 * Xt[:40] + 1):
+        model = quick(baselines.SourceOnlyClassifier).fit(Xs, ys, target)
+        np.testing.assert_array_equal(model.predict_proba(Xt), expected)
 
 
 def test_coral_by_hand():
-    Zs = torch.tensor([[-1.0], [1]])
-    recolor, offset = coral_map(Zs, torch.ones(2), 3 * Zs + 5)
+    Zs = np.array([[-1.0], [1]])
+    recolor, offset = coral_map(Zs, np.ones(2), 3 * Zs + 5)
     assert (recolor.item(), offset.item()) == pytest.approx((3, 5))
 
 
@@ -54,14 +58,14 @@ def test_coral_undoes_a_move_and_embeds_both_domains_alike(task):
 
 
 def test_weighted_adda_gives_up_the_classes_that_the_target_lacks():
-    stage = WeightedADDAStage(*tiny_problem(3, [0, 1])[:2], 64)
+    stage = WeightedADDAStage(tiny_problem(3, [0, 1], batch_size=64)[0])
     list(train(stage, 100, 0.002, 0, 20, False))
     weights = stage.source_weights(torch.arange(3)).flatten()
     assert weights[2] < 0.5 < 1 < weights[:2].min()
 
 
 def test_prototype_loss_by_hand():
-    stage = ExplicitStage(*tiny_problem(2)[:2], 1, adversarial_weight=1)
+    stage = ExplicitStage(tiny_problem(2, batch_size=1)[0], adversarial_weight=1)
     ys = torch.tensor([0])
     first = stage.losses(torch.tensor([[1.0, 0], [3, 0]]), ys, 1).losses["prototype"][0]
     second = stage.losses(torch.tensor([[1.0, 0], [1, 0]]), ys, 1).losses["prototype"][0]
@@ -69,7 +73,7 @@ def test_prototype_loss_by_hand():
 
 
 def test_san_losses_by_hand():
-    stage = SANStage(*tiny_problem(2, [0])[:2], 1, adversarial_weight=1)
+    stage = SANStage(tiny_problem(2, [0], batch_size=1)[0], adversarial_weight=1)
     stage.batches(1, 0)
     assert stage.class_weights.tolist() == pytest.approx([1, 1 / e])
     set_layer(stage.adversary[1], 0.0)
@@ -80,7 +84,7 @@ def test_san_losses_by_hand():
 
 
 def test_iwan_losses_by_hand():
-    stage = IWANStage(*tiny_problem(2)[:2], 2, adversarial_weight=1)
+    stage = IWANStage(tiny_problem(2, batch_size=2)[0], adversarial_weight=1)
     for network in (stage.weigher, stage.adversary):  # both say 3/4 for class 0, 1/2 for class 1
         set_layer(network[0].layers[0], torch.eye(2))
         set_layer(network[1], [[log(3), 0]])

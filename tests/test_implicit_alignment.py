@@ -1,3 +1,4 @@
+from dataclasses import replace
 from math import log
 
 import numpy as np
@@ -15,9 +16,9 @@ from skuda._torch.samplers import RowsByClass
 from skuda.datasets import make_shifted_features
 
 
-def aligned_stage(network, task, batch_size=12, **settings):
+def aligned_stage(players, batch_size=12, **settings):
     settings = {"sampler": "aligned", "adversarial_weight": 1} | settings
-    return AlignmentStage(network, task, batch_size, **settings)
+    return AlignmentStage(replace(players, batch_size=batch_size), **settings)
 
 
 def test_gradient_reversal_keeps_the_value_and_flips_the_gradient():
@@ -29,8 +30,8 @@ def test_gradient_reversal_keeps_the_value_and_flips_the_gradient():
 
 
 def test_dann_loss_and_its_opposed_gradients_by_hand():
-    network, task, _ = tiny_problem(2)
-    stage = aligned_stage(network, task)
+    players, _ = tiny_problem(2)
+    stage = aligned_stage(players)
     set_layer(stage.adversary[0].layers[0], torch.eye(2))
     set_layer(stage.adversary[1], [[log(3), 0]])
     loss, _ = stage.step((torch.tensor([0]), torch.tensor([1])), 0.5).losses["discriminator"]
@@ -38,7 +39,7 @@ def test_dann_loss_and_its_opposed_gradients_by_hand():
     loss.backward()
     # The discriminator wants more of the source's unit, and the encoder wants less of it.
     assert stage.adversary[1].weight.grad[0, 0].item() == pytest.approx(-1 / 4)
-    found = network.source_encoder.layers[0].bias.grad[0].item()
+    found = players.network.source_encoder.layers[0].bias.grad[0].item()
     assert found == pytest.approx(ramp(0.5) * log(3) / 4)
 
 
@@ -53,33 +54,33 @@ def test_mdd_loss_by_hand_with_and_without_the_mask():
 
 @given(st.sets(st.integers(0, 7), min_size=3), st.integers(1, 3))
 def test_an_aligned_batch_has_the_same_classes_on_both_sides(present, n_way):
-    network, task, yt = tiny_problem(8, sorted(present))
-    for source, target in aligned_stage(network, task, n_way=n_way).batches(5, 0):
-        assert task.data.ys[source].equal(yt[target])
+    players, yt = tiny_problem(8, sorted(present))
+    for source, target in aligned_stage(players, n_way=n_way).batches(5, 0):
+        assert players.data.ys[source].equal(yt[target])
         assert yt[target].unique(return_counts=True)[1].tolist() == [12 // n_way] * n_way
 
 
 def test_a_batch_is_topped_up_where_classes_have_no_target_row():
-    network, task, _ = tiny_problem(4, [2])
-    ((source, target),) = aligned_stage(network, task, n_way=3).batches(1, 0)
+    players, _ = tiny_problem(4, [2])
+    ((source, target),) = aligned_stage(players, n_way=3).batches(1, 0)
     assert len(target) == 12
-    assert (task.data.ys[source] == 2).sum() == 4
+    assert (players.data.ys[source] == 2).sum() == 4
 
 
 def test_classes_follow_the_alignment_distribution():
-    network, task, _ = tiny_problem()
-    stage = aligned_stage(network, task, n_way=1, alignment=torch.tensor([0.8, 0.2, 0]))
-    classes = torch.stack([task.data.ys[source[0]] for source, _ in stage.batches(2000, 0)])
+    players, _ = tiny_problem()
+    stage = aligned_stage(players, n_way=1, alignment=np.array([0.8, 0.2, 0]))
+    classes = torch.stack([players.data.ys[source[0]] for source, _ in stage.batches(2000, 0)])
     np.testing.assert_allclose(classes.bincount(minlength=3) / 2000, [0.8, 0.2, 0], atol=0.03)
 
 
 def test_pseudo_labels_are_refreshed():
-    network, task, yt = tiny_problem(2)
-    stage = aligned_stage(network, task)
+    players, yt = tiny_problem(2)
+    stage = aligned_stage(players)
     stage.batches(1, 0)
-    set_layer(network.classifier, [[0.0, 1], [1, 0]])
+    set_layer(players.network.classifier, [[0.0, 1], [1, 0]])
     ((source, target),) = stage.batches(1, 0.5)
-    assert task.data.ys[source].equal(1 - yt[target])
+    assert players.data.ys[source].equal(1 - yt[target])
 
 
 @pytest.mark.parametrize("discrepancy", ["dann", "mdd"])
@@ -87,21 +88,21 @@ def test_no_gradient_flows_from_a_pseudo_label(discrepancy):
     """Only the source's labels train the classifier, whichever target rows are in the batch."""
     gradients = []
     for target in ([0, 1, 2], [2, 2, 2]):
-        network, task, _ = tiny_problem()
-        stage = aligned_stage(network, task, discrepancy=discrepancy)
+        players, _ = tiny_problem()
+        stage = aligned_stage(players, discrepancy=discrepancy)
         step = stage.step((torch.tensor([0, 1, 2]), torch.tensor(target)), 0.5)
         sum(loss for loss, _ in step.losses.values()).backward()
-        gradients.append(network.classifier.weight.grad)
+        gradients.append(players.network.classifier.weight.grad)
     assert gradients[0].abs().sum() > 0
     assert gradients[0].equal(gradients[1])
 
 
 @pytest.mark.parametrize(("sampler", "share"), [("random", 0.8), ("source_balanced", 1 / 3)])
 def test_the_ablations_samplers(sampler, share):
-    network, task, _ = tiny_problem()
-    task.data.source_shares[:] = torch.tensor([0.8, 0.1, 0.1])
-    ((source, _),) = aligned_stage(network, task, 3000, sampler=sampler).batches(1, 0)
-    assert (task.data.ys[source] == 0).float().mean() == pytest.approx(share, abs=0.03)
+    players, _ = tiny_problem()
+    players.data.source_shares[:] = torch.tensor([0.8, 0.1, 0.1])
+    ((source, _),) = aligned_stage(players, 3000, sampler=sampler).batches(1, 0)
+    assert (players.data.ys[source] == 0).float().mean() == pytest.approx(share, abs=0.03)
 
 
 @pytest.mark.parametrize(("sampler", "share"), [("random", 0.9), ("aligned", 0.5)])

@@ -1,5 +1,7 @@
 """Inputs as users have them."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -154,7 +156,7 @@ def test_a_class_of_zero_weight_keeps_its_column(cls, task):
 @pytest.mark.parametrize("raw", [{}, {"scale": False, "n_components": None}])
 def test_inputs_are_not_modified(cls, raw, task):
     given = [array.copy() for array in task]
-    model = quick(cls, **raw).fit(*task[:3])
+    model = quick(cls, **(raw if "scale" in cls().get_params() else {})).fit(*task[:3])
     model.predict(task[2])
     model.embed(task[2])[:] = 0
     for before, after in zip(given, task, strict=True):
@@ -199,8 +201,16 @@ def test_wide_sparse_text(cls, monkeypatch):
 
     ys, yt = rng.integers(3, size=300), rng.integers(2, size=200)
     Xs, Xt = documents(ys), documents(yt)
-    monkeypatch.setattr(sparse.csr_array, "toarray", lambda *_: pytest.fail("made dense"))
-    assert quick(cls, n_components=32).fit(Xs, ys, Xt).score(Xt, yt) > 0.95
+    toarray = sparse.csr_array.toarray
+
+    def only_small(matrix):
+        assert min(matrix.shape) < 100, "made dense"
+        return toarray(matrix)
+
+    monkeypatch.setattr(sparse.csr_array, "toarray", only_small)
+    model = quick(cls).fit(Xs, ys, Xt)
+    assert model.score(Xt, yt) > 0.95
+    assert len(pickle.dumps(model)) < 20 * 2**20
 
 
 @every_estimator

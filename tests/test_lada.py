@@ -1,3 +1,4 @@
+from dataclasses import replace
 from math import e, log
 
 import numpy as np
@@ -16,9 +17,13 @@ def test_relaxed_entropy_is_that_of_the_mean_in_bits():
 
 
 def test_each_loss_against_a_value_worked_by_hand():
-    network, task, _ = tiny_problem(2)
+    players, _ = tiny_problem(2)
     stage = LADAStage(
-        network, task, 2, codes="target", n_players=3, entropy_weight=0.5, generator_sizes=(4,)
+        replace(players, batch_size=2),
+        codes="target",
+        n_players=3,
+        entropy_weight=0.5,
+        generator_sizes=(4,),
     )
     set_layer(stage.G.layers[0], torch.eye(4))  # G passes [E(x), c] on
     set_layer(stage.D, [[log(3), 0, 0, 0]])  # D is 3/4 for class 0 and 1/2 for class 1
@@ -41,7 +46,7 @@ def test_each_loss_against_a_value_worked_by_hand():
     [(2, "target", "E_t G D Q"), (3, "target", "E_s E_t C G D Q"), (2, "none", "E_t G D")],
 )
 def test_which_networks_change(n_players, codes, expected):
-    stage = LADAStage(*tiny_problem()[:2], 16, codes=codes, n_players=n_players)
+    stage = LADAStage(tiny_problem(batch_size=16)[0], codes=codes, n_players=n_players)
 
     def weights():
         names = ["E_s", "E_t", "C", "G", "D", "Q"]
@@ -62,25 +67,25 @@ def test_which_networks_change(n_players, codes, expected):
     ],
 )
 def test_where_codes_come_from(codes, progress, expected):
-    network, task, _ = tiny_problem(target_classes=[1, 2, 2, 2])
-    stage = LADAStage(network, task, 2000, codes=codes)
+    players, _ = tiny_problem(target_classes=[1, 2, 2, 2])
+    stage = LADAStage(replace(players, batch_size=2000), codes=codes)
     stage.source_shares = torch.tensor([0.8, 0.1, 0.1])
     ((_, _, drawn),) = stage.batches(1, progress)
     np.testing.assert_allclose(drawn.bincount(minlength=3) / 2000, expected, atol=0.04)
 
 
 def test_q_has_an_equal_say_in_the_codes():
-    stage = LADAStage(*tiny_problem(2)[:2], 4, codes="target")
+    stage = LADAStage(tiny_problem(2, batch_size=4)[0], codes="target")
     set_layer(stage.Q, 0.0, [0, log(9)])
     expected = (e / (e + 1) + 0.1) / 2
     assert stage.target_proba(torch.tensor([[1.0, 0]]))[0, 0].item() == pytest.approx(expected)
 
 
 def test_the_source_is_resampled_to_the_targets_shares():
-    network, task, _ = tiny_problem(target_classes=[2])
-    stage = LADAStage(network, task, 2000, codes="target", resample_source=True)
+    players, _ = tiny_problem(target_classes=[2])
+    stage = LADAStage(replace(players, batch_size=2000), codes="target", resample_source=True)
     ((source, _, _),) = stage.batches(1, 0.5)
-    assert (task.data.ys[source] == 2).float().mean() > 0.8
+    assert (players.data.ys[source] == 2).float().mean() > 0.8
 
 
 def test_d_learns_to_separate_the_domains_and_then_drifts_to_a_half():

@@ -9,7 +9,8 @@ import torch
 from estimators import every_estimator, quick
 from sklearn.neighbors import KNeighborsClassifier
 
-from skuda import LADAClassifier, OTClassifier, _fitted
+from skuda import LADAClassifier, OTClassifier
+from skuda._model import saving
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -57,7 +58,7 @@ def test_a_users_classifier_is_pickled_as_it_is(task):
 
 def test_a_newer_format_is_refused(monkeypatch):
     with monkeypatch.context() as newer:
-        newer.setattr(_fitted, "SAVED_FORMAT", _fitted.SAVED_FORMAT + 1)
+        newer.setattr(saving, "SAVED_FORMAT", saving.SAVED_FORMAT + 1)
         saved = pickle.dumps(LADAClassifier())
     with pytest.raises(ValueError, match="newer skuda"):
         pickle.loads(saved)

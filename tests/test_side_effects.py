@@ -86,7 +86,7 @@ def test_the_default_dtype_does_not_matter(cls, task):
 @every_estimator
 def test_every_tensor_is_made_on_the_chosen_device(cls, task):
     """A tensor left on the default device would break a GPU fit, and breaks this one."""
-    expected = quick(cls, device="cpu", n_components=8).fit(*task[:3]).predict_proba(task[2])
+    expected = quick(cls, device="cpu").fit(*task[:3]).predict_proba(task[2])
     with torch.device("meta"):
-        found = quick(cls, device="cpu", n_components=8).fit(*task[:3]).predict_proba(task[2])
+        found = quick(cls, device="cpu").fit(*task[:3]).predict_proba(task[2])
     np.testing.assert_array_equal(found, expected)

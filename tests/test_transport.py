@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import LinearSVC
 
@@ -17,7 +16,7 @@ def test_an_exact_plan_and_its_labels_by_hand():
     settings = {"solver": "exact", "reg": 1, "reg_class": 1, "reg_source": 1}
     plan = transport_plan(cost, np.array([0.75, 0.25]), labels, **settings)
     assert plan.tolist() == [[0.5, 0.25], [0, 0.25]]
-    assert carry_labels(plan, torch.tensor(labels), 2).tolist() == [[1, 0], [0.5, 0.5]]
+    assert carry_labels(plan, labels, 2).tolist() == [[1, 0], [0.5, 0.5]]
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

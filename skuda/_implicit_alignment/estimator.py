@@ -1,17 +1,14 @@
 """The public implicit-alignment estimator."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
-
-from torch import Tensor
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from skuda import _parameters as rules
-from skuda._base import Task
 from skuda._docstrings import with_shared_docs
-from skuda._implicit_alignment.training import AlignmentStage
 from skuda._neural import NeuralAdapter
-from skuda._numerics.predictor import Predictor
-from skuda._torch.network import Network
+
+if TYPE_CHECKING:
+    from skuda._torch.stages import NetworkStage, Players
 
 
 @with_shared_docs
@@ -40,7 +37,8 @@ class ImplicitAlignmentDANN(NeuralAdapter):
     $adversarial
     $refresh_every
     $network
-    $common
+    $features
+    $run
 
     Attributes
     ----------
@@ -91,26 +89,42 @@ class ImplicitAlignmentDANN(NeuralAdapter):
         device: Any = "auto",
         random_state: Any = None,
     ) -> None:
-        self._store(locals())
+        self.discrepancy = discrepancy
+        self.sampler = sampler
+        self.init = init
+        self.target_prior = target_prior
+        self.predict_for = predict_for
+        self.alignment = alignment
+        self.n_way = n_way
+        self.adversarial_weight = adversarial_weight
+        self.n_steps = n_steps
+        self.learning_rate = learning_rate
+        self.refresh_every = refresh_every
+        self.source_steps = source_steps
+        self.source_learning_rate = source_learning_rate
+        self.hidden_size = hidden_size
+        self.dropout = dropout
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.callback = callback
+        self.verbose = verbose
+        self.n_components = n_components
+        self.scale = scale
+        self.device = device
+        self.random_state = random_state
 
-    def _adapt(self, task: Task) -> tuple[Predictor, Tensor | None]:
-        self._alignment(task)  # so that a wrong one is refused before any training
-        return super()._adapt(task)
+    def _check_against_classes(self) -> None:
+        super()._check_against_classes()
+        self._shares_by_output(self.alignment, "alignment")
 
-    def _alignment(self, task: Task) -> Tensor | None:
-        return self._shares_by_output(self.alignment, "alignment", task.generator.device)
+    def _adversarial_stage(self, players: "Players") -> "NetworkStage":
+        from skuda._implicit_alignment.training import AlignmentStage
 
-    def _adversarial_stage(self, network: Network, task: Task) -> AlignmentStage:
-        if self.init == "source" and self.sampler != "random" and self.target_prior is None:
-            # Balanced batches are meant to free the classifier from the source's shares.
-            network.shares = network.shares.new_full((task.n_outputs,), 1 / task.n_outputs)
         return AlignmentStage(
-            network,
-            task,
-            self.batch_size,
+            players,
             discrepancy=self.discrepancy,
             sampler=self.sampler,
             n_way=self.n_way,
-            alignment=self._alignment(task),
+            alignment=self._shares_by_output(self.alignment, "alignment"),
             adversarial_weight=self.adversarial_weight,
         )

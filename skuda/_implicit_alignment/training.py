@@ -3,21 +3,20 @@
 import math
 from collections.abc import Iterable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from skuda._base import Task
 from skuda._torch.layers import perceptron, reverse_gradient
 from skuda._torch.loop import Batch, Step
 from skuda._torch.network import (
-    Network,
     classification_loss,
     domain_loss,
     domain_outputs,
 )
 from skuda._torch.samplers import RowsByClass, aligned_batches
-from skuda._torch.stages import NetworkStage
+from skuda._torch.stages import NetworkStage, Players
 
 MARGIN = 4.0  # MDD's gamma (Zhang et al. 2019)
 MASKED = -1e4
@@ -28,36 +27,38 @@ class AlignmentStage(NetworkStage):
 
     def __init__(
         self,
-        network: Network,
-        task: Task,
-        batch_size: int,
+        players: Players,
         *,
         discrepancy: str = "dann",
         sampler: str = "random",
         n_way: int | None = None,
-        alignment: Tensor | None = None,
+        alignment: np.ndarray | None = None,
         adversarial_weight: float,
     ) -> None:
-        super().__init__(network, task.data, batch_size, task.generator)
+        super().__init__(players)
         self.discrepancy, self.sampler = discrepancy, sampler
         self.adversarial_weight = adversarial_weight
         uniform = torch.ones_like(self.source_shares) / self.n_outputs
-        self.alignment = uniform if alignment is None else alignment
+        self.alignment = uniform if alignment is None else uniform.new_tensor(alignment)
         self.n_way = n_way
         if sampler != "random":
             self.drawn_shares = uniform
-        width = network.classifier.weight.shape[1]
+            if not players.shares_are_fixed:
+                # Balanced batches are meant to free the classifier from the source's shares.
+                self.network.shares = uniform
+        width = self.network.classifier.weight.shape[1]
         n_out = 1 if discrepancy == "dann" else self.n_outputs
-        self.adversary = perceptron(width, width, n_out, task.generator)
+        self.adversary = perceptron(width, width, n_out, self.generator)
 
     @property
     def networks(self) -> list[nn.Module]:
-        return [self.network.source_encoder, self.network.classifier, self.adversary]
+        encoders = dict.fromkeys([self.network.source_encoder, self.network.target_encoder])
+        return [*encoders, self.network.classifier, self.adversary]
 
     def step(self, batch: Batch, progress: float) -> Step:
         source, target = batch  # row numbers only: pseudo-labels stop at the sampler
-        both = torch.cat([self.data.Zs[source], self.data.Zt[target]])
-        return self.losses(self.network.source_encoder(both), self.data.ys[source], progress)
+        encoded = self.network.encode(self.data.Zs[source], self.data.Zt[target])
+        return self.losses(encoded, self.data.ys[source], progress)
 
     def losses(self, encoded: Tensor, ys: Tensor, progress: float) -> Step:
         logits = self.network.classifier(encoded)

@@ -1,14 +1,14 @@
 """The public LADA estimator."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from skuda import _parameters as rules
-from skuda._base import Task
 from skuda._docstrings import with_shared_docs
-from skuda._lada.training import LADAStage
 from skuda._neural import NeuralAdapter
-from skuda._torch.network import Network
+
+if TYPE_CHECKING:
+    from skuda._torch.stages import NetworkStage, Players
 
 
 @with_shared_docs
@@ -25,9 +25,8 @@ class LADAClassifier(NeuralAdapter):
     n_players : {3, 2}, default=3
         With 3, the source encoder and the classifier go on training in the adversarial stage.
     $init
-    unknown_label : label, default=None
-        Turns on the open set: rows of classes that the source lacks get this label. It must be of
-        the same kind as the other labels and differ from them all. Needs ``init="structure"``.
+    $unknown_label
+        Needs ``init="structure"``.
     $target_prior
     $predict_for
     resample_source : bool, default=True
@@ -39,7 +38,8 @@ class LADAClassifier(NeuralAdapter):
     $adversarial
     $refresh_every
     $network
-    $common
+    $features
+    $run
 
     Attributes
     ----------
@@ -94,18 +94,41 @@ class LADAClassifier(NeuralAdapter):
         device: Any = "auto",
         random_state: Any = None,
     ) -> None:
-        self._store(locals())
+        self.codes = codes
+        self.n_players = n_players
+        self.init = init
+        self.unknown_label = unknown_label
+        self.target_prior = target_prior
+        self.predict_for = predict_for
+        self.resample_source = resample_source
+        self.entropy_weight = entropy_weight
+        self.generator_sizes = generator_sizes
+        self.n_steps = n_steps
+        self.learning_rate = learning_rate
+        self.refresh_every = refresh_every
+        self.source_steps = source_steps
+        self.source_learning_rate = source_learning_rate
+        self.hidden_size = hidden_size
+        self.dropout = dropout
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.callback = callback
+        self.verbose = verbose
+        self.n_components = n_components
+        self.scale = scale
+        self.device = device
+        self.random_state = random_state
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.unknown_label is not None and self.init != "structure":
             raise ValueError("unknown_label needs init='structure', which finds the unknown rows.")
 
-    def _adversarial_stage(self, network: Network, task: Task) -> LADAStage:
+    def _adversarial_stage(self, players: "Players") -> "NetworkStage":
+        from skuda._lada.training import LADAStage
+
         return LADAStage(
-            network,
-            task,
-            self.batch_size,
+            players,
             codes=self.codes,
             n_players=self.n_players,
             resample_source=self.resample_source,

@@ -6,19 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from skuda._base import Task
-from skuda._numerics.label_shift import label_shares
 from skuda._torch.layers import Hidden, Linear
 from skuda._torch.loop import Batch, Losses, Step
 from skuda._torch.network import (
-    Network,
     classification_loss,
     domain_loss,
     domain_outputs,
     log_shares,
 )
 from skuda._torch.samplers import draw
-from skuda._torch.stages import NetworkStage
+from skuda._torch.stages import NetworkStage, Players
 
 # Even shares make up this much of the estimate, so that a class once missed can come back.
 EVEN_PART = 0.2
@@ -29,9 +26,7 @@ class LADAStage(NetworkStage):
 
     def __init__(
         self,
-        network: Network,
-        task: Task,
-        batch_size: int,
+        players: Players,
         *,
         codes: str = "none",
         n_players: int = 2,
@@ -39,21 +34,21 @@ class LADAStage(NetworkStage):
         entropy_weight: float = 0,
         generator_sizes: tuple[int, ...] = (64,),
     ) -> None:
-        super().__init__(network, task.data, batch_size, task.generator)
+        super().__init__(players)
         self.codes, self.n_players = codes, n_players
         self.resample_source, self.entropy_weight = resample_source, entropy_weight
-        self.shares_are_known = task.known_shares is not None
+        self.shares_are_fixed = players.shares_are_fixed
 
-        network.untie_encoders()
+        self.network.untie_encoders()
         self.E_s, self.E_t, self.C = (
-            network.source_encoder,
-            network.target_encoder,
-            network.classifier,
+            self.network.source_encoder,
+            self.network.target_encoder,
+            self.network.classifier,
         )
         widths = [self.C.weight.shape[1] + self.n_outputs, *generator_sizes]
-        self.G = Hidden(widths, self.E_s.dropout, task.generator)
-        self.D = Linear(widths[-1], 1, task.generator)
-        self.Q = Linear(widths[-1], self.n_outputs, task.generator)
+        self.G = Hidden(widths, self.E_s.dropout, self.generator)
+        self.D = Linear(widths[-1], 1, self.generator)
+        self.Q = Linear(widths[-1], self.n_outputs, self.generator)
 
     @property
     def networks(self) -> list[nn.Module]:
@@ -64,7 +59,7 @@ class LADAStage(NetworkStage):
         source, target, target_codes = batch
         E_s, E_t, C, G, D, Q = self.E_s, self.E_t, self.C, self.G, self.D, self.Q
         ys = self.data.ys[source]
-        encoded = torch.cat([E_s(self.data.Zs[source]), E_t(self.data.Zt[target])])
+        encoded = self.network.encode(self.data.Zs[source], self.data.Zt[target])
         codes = torch.cat([ys, target_codes])  # a source row's code is its label
         generated = self.generate(encoded, None if self.codes == "none" else codes)
 
@@ -118,8 +113,8 @@ class LADAStage(NetworkStage):
         if self.codes == "target" and progress > 0:  # the first round is the uniform warm-up
             rows, positions = target.unique(return_inverse=True)
             codes = self.target_proba(self.data.Zt[rows]).argmax(1)[positions]
-            if not self.shares_are_known:
-                found = label_shares(codes.flatten(), self.n_outputs)
+            if not self.shares_are_fixed:
+                found = F.one_hot(codes.flatten(), self.n_outputs).float().mean(0)
                 self.network.shares = found.lerp(found.mean(), EVEN_PART)
         else:
             uniform = torch.ones_like(self.source_shares)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from skuda._numerics.linalg import random_uniform
+from skuda._torch.domains import random_uniform
 
 
 class Linear(nn.Module):

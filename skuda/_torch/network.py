@@ -5,23 +5,27 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from skuda._numerics.predictor import Layer, Predictor
+from skuda._features.arrays import to_host
+from skuda._inference.shares import RULED_OUT
+from skuda._model import parts
 from skuda._torch.layers import Hidden, Linear
 
 
 class Encoder(Hidden):
-    def __init__(self, Z: Tensor, width: int, dropout: float, generator: torch.Generator) -> None:
-        super().__init__([Z.shape[1], width], dropout, generator)
+    def __init__(
+        self, Z: Tensor, widths: list[int], dropout: float, generator: torch.Generator
+    ) -> None:
+        super().__init__([Z.shape[1], *widths], dropout, generator)
+        self.width = widths[-1]
         # The inputs are brought to about unit variance, which is what Adam's step size suits.
         self.gain = float(Z[:4096].square().mean().clamp(min=1e-12).rsqrt())
 
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x * self.gain)
 
-    def export(self) -> Layer:
-        (layer,) = self.layers
-        assert isinstance(layer, Linear)
-        return layer.weight.detach() * self.gain, layer.bias.detach()
+    def export(self) -> tuple[parts.Layer, ...]:
+        (weight, bias), *others = map(_export, self.layers)
+        return (weight * self.gain, bias), *others
 
 
 class Network:
@@ -38,20 +42,33 @@ class Network:
 
     def untie_encoders(self) -> None:
         """Give the target a copy of the source's encoder, to train on its own."""
-        generator = self.source_encoder.generator
-        self.target_encoder = copy.deepcopy(self.source_encoder, {id(generator): generator})
+        if self.target_encoder is self.source_encoder:
+            generator = self.source_encoder.generator
+            self.target_encoder = copy.deepcopy(self.source_encoder, {id(generator): generator})
+
+    def encode(self, source: Tensor, target: Tensor) -> Tensor:
+        """Return the source rows' encodings above the target rows'."""
+        if self.target_encoder is self.source_encoder:
+            return self.source_encoder(torch.cat([source, target]))
+        return torch.cat([self.source_encoder(source), self.target_encoder(target)])
 
     def target_proba(self, Z: Tensor) -> Tensor:
-        return self.export().adjusted(log_shares(self.shares)).logits(Z).softmax(1)
+        return (self.classifier(self.target_encoder(Z)) + log_shares(self.shares)).softmax(1)
 
-    def export(self) -> Predictor:
-        classifier = self.classifier.weight.detach(), self.classifier.bias.detach()
-        return Predictor(classifier, self.source_encoder.export(), self.target_encoder.export())
+    def export(self) -> parts.Network:
+        """Return the network as arrays, with the class shares in its logits."""
+        weight, bias = _export(self.classifier)
+        classifier = weight, bias + to_host(log_shares(self.shares))
+        return parts.Network(classifier, self.source_encoder.export(), self.target_encoder.export())
+
+
+def _export(layer: nn.Module) -> parts.Layer:
+    return to_host(layer.weight).copy(), to_host(layer.bias).copy()
 
 
 def log_shares(shares: Tensor) -> Tensor:
     """Return logs in which a share of zero rules a class out, yet stays finite."""
-    return torch.where(shares > 0, shares.log(), -1e4)
+    return torch.where(shares > 0, shares.log(), RULED_OUT)
 
 
 def classification_loss(logits: Tensor, labels: Tensor, shares: Tensor) -> Tensor:

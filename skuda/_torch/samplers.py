@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from skuda._numerics.linalg import class_sums, random_uniform
+from skuda._torch.domains import class_sums, random_uniform
 
 
 def draw(shares: Tensor, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:

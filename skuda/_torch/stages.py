@@ -1,15 +1,29 @@
 """The first stage, and what the methods' second stages have in common."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from skuda._numerics.domains import Domains
+from skuda._torch.domains import Domains
 from skuda._torch.loop import Batch, Stage, Step
 from skuda._torch.network import Network, classification_loss
 from skuda._torch.samplers import RowsByClass, draw
+
+
+@dataclass(frozen=True)
+class Players:
+    """What every stage starts from."""
+
+    network: Network
+    data: Domains
+    batch_size: int
+    generator: torch.Generator
+    shares_are_fixed: bool = (
+        False  # by the user or the inference, so that no stage re-estimates them
+    )
 
 
 class NetworkStage(Stage):
@@ -17,11 +31,9 @@ class NetworkStage(Stage):
 
     name = "adversarial"
 
-    def __init__(
-        self, network: Network, data: Domains, batch_size: int, generator: torch.Generator
-    ) -> None:
-        self.network, self.data = network, data
-        self.batch_size, self.generator = batch_size, generator
+    def __init__(self, players: Players) -> None:
+        network, data = self.network, self.data = players.network, players.data
+        self.batch_size, self.generator = players.batch_size, players.generator
         self.n_outputs = len(network.shares)
         self.source_rows = RowsByClass(data.ys, self.n_outputs, data.weights)
         self.source_shares = F.pad(data.source_shares, (0, self.n_outputs - data.n_classes))

@@ -1,22 +1,25 @@
 """The public optimal-transport estimator."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from sklearn.base import clone
-from torch import Tensor
-from torch.nn import functional as F
 
 from skuda import _parameters as rules
-from skuda._base import BaseAdapter, Task
+from skuda._base import BaseAdapter
+from skuda._carry import calibrated
+from skuda._constants import ROWS_PER_CLASS
 from skuda._docstrings import with_shared_docs
-from skuda._numerics.calibration import calibrate
-from skuda._numerics.inputs import Inputs
-from skuda._numerics.linalg import class_means, subsample
-from skuda._numerics.logistic import fit_logistic
-from skuda._numerics.predictor import Predictor
+from skuda._features.arrays import Matrix, as_shares, one_hot
+from skuda._features.samples import Labelled
+from skuda._inference.logistic import logistic_path
+from skuda._model.model import Model
+from skuda._model.parts import Network
+from skuda._task import Source, Task
 from skuda._transport.plans import carry_labels, domain_offset, scaled_cost, transport_plan
+
+LOGISTIC_C = 3, 10
 
 
 @with_shared_docs
@@ -38,7 +41,8 @@ class OTClassifier(BaseAdapter):
         Fitted to the compressed target and its carried labels. None is a logistic regression.
     n_anchors : int, default=4000
         The plan is solved between random samples of about this many rows of each domain.
-    $common
+    $features
+    $run
 
     Attributes
     ----------
@@ -65,12 +69,7 @@ class OTClassifier(BaseAdapter):
         "n_anchors": rules.COUNT,
     }
 
-    solver: str
-    reg: float
-    reg_source: float
-    reg_class: float
-    classifier: Any
-    n_anchors: int
+    classifier_: Any
 
     def __init__(
         self,
@@ -86,58 +85,83 @@ class OTClassifier(BaseAdapter):
         device: Any = "auto",
         random_state: Any = None,
     ) -> None:
-        self._store(locals())
+        self.solver = solver
+        self.reg = reg
+        self.reg_source = reg_source
+        self.reg_class = reg_class
+        self.classifier = classifier
+        self.n_anchors = n_anchors
+        self.n_components = n_components
+        self.scale = scale
+        self.device = device
+        self.random_state = random_state
 
-    def _adapt(self, task: Task) -> tuple[Predictor, Tensor | None]:
-        target_rows = subsample(len(task.data.Zt), self.n_anchors, task.generator)
-        data = task.data.sample(self.n_anchors, target_rows, task.generator)
-        if task.structure is None:
-            return self._fit_classifier(data.Zs, data.ys, data.weights, task), None
+    def _adapt(self, task: Task) -> tuple[Model, np.ndarray | None]:
+        Zs, source = task.source_rows(self.n_anchors)
+        if task.inference is None:
+            return self._fit_classifier(Zs, source.codes, source.weights, task), None
 
-        means = class_means(data.Zs, data.ys, data.n_classes, data.weights)
-        # A plan with both marginals fixed is blind to an offset anyway.
-        offset = domain_offset(data.Zt, means) if self.solver == "unbalanced" else 0
-        mass = data.weights.cpu().double().numpy()
+        Zt = task.target_rows(self.n_anchors)
+        offset = domain_offset(Zt, source.class_means(Zs))
         plan = transport_plan(
-            scaled_cost(data.Zs, data.Zt - offset),
-            mass / mass.sum(),
-            data.ys.cpu().numpy(),
+            # A plan with both marginals fixed is blind to an offset anyway.
+            scaled_cost(Zs, Zt - offset if self.solver == "unbalanced" else Zt),
+            as_shares(source.weights.astype(float)),
+            source.codes,
             solver=self.solver,
             reg=self.reg,
             reg_class=self.reg_class,
             reg_source=self.reg_source,
         )
-        carried = carry_labels(plan, data.ys, data.n_classes).argmax(1)
-        # Each class's source mean joins in, so that a class that no row received is still known.
-        classes = torch.arange(data.n_classes, device=means.device)
-        Z, labels = torch.cat([data.Zt, means]), torch.cat([carried, classes])
-        predictor = self._fit_classifier(Z, labels, torch.ones_like(Z[:, 0]), task)
-        if self.classifier is None:
-            predictor = calibrate(predictor, task.data.Zt, task.structure)
-        return predictor, None
+        carried = carry_labels(plan, source.codes, source.n_classes).argmax(axis=1)
+        moved = task.inference.target.shift.certainty
+        extra = _stand_ins(source, carried, moved, task.rng())
+        Z = np.vstack([Zt, Zs[extra] + moved * offset])
+        labels = np.r_[carried, source.codes[extra]]
+        model = self._fit_classifier(Z, labels, np.ones(len(Z)), task)
+        return model if self.classifier_ is not None else calibrated(model, task, None, True), None
 
-    def _fit_classifier(self, Z: Tensor, labels: Tensor, weights: Tensor, task: Task) -> Predictor:
+    def _fit_classifier(
+        self, Z: np.ndarray, labels: np.ndarray, weights: np.ndarray, task: Task
+    ) -> Model:
         self.classifier_ = None
         if self.classifier is None:
-            return Predictor(fit_logistic(Z, labels, task.n_outputs, weights, C=3))
+            *_, (layer,) = logistic_path(Z, labels, weights[None], LOGISTIC_C)
+            return replace(task.model, network=Network(layer))
         self.classifier_ = clone(self.classifier)
         if self.classifier_.get_params().get("random_state", 0) is None:
-            self.classifier_.set_params(random_state=task.generator.initial_seed())
-        relative = (weights / weights.mean()).cpu().numpy()
+            self.classifier_.set_params(random_state=task.seed)
+        relative = weights / weights.mean()
         extra = {} if np.allclose(relative, 1) else {"sample_weight": relative}
-        self.classifier_.fit(Z.cpu().numpy(), labels.cpu().numpy(), **extra)
-        return Predictor(None)
+        self.classifier_.fit(Z, labels, **extra)
+        return task.model
 
-    def _proba(self, Z: Tensor) -> Tensor:
+    def _proba(
+        self, X: Matrix, given: np.ndarray | None, name: str, device: Any = None
+    ) -> np.ndarray:
         if self.classifier_ is None:
-            return super()._proba(Z)
+            return super()._proba(X, given, name, device)
+        Z = self._model.features(X, name, device=device)
         if hasattr(self.classifier_, "predict_proba"):
-            proba = torch.tensor(self.classifier_.predict_proba(Z.cpu().numpy()))
-        else:
-            labels = torch.tensor(self.classifier_.predict(Z.cpu().numpy()))
-            proba = F.one_hot(labels, len(self._columns))
-        return proba.float().to(Z.device)
+            return self.classifier_.predict_proba(Z)
+        return one_hot(self.classifier_.predict(Z), self._model.n_outputs)
 
-    def _bytes_needed(self, inputs: Inputs) -> int:
-        n_source, n_target = (min(n, self.n_anchors) for n in (len(inputs.rows), inputs.n_target))
-        return super()._bytes_needed(inputs) + 6 * 8 * n_source * n_target
+    def _bytes_needed(self, source: Source, n_target: int) -> int:
+        sizes = [min(size, self.n_anchors) for size in (len(source.labelled.rows), n_target)]
+        return super()._bytes_needed(source, n_target) + 6 * 8 * sizes[0] * sizes[1]
+
+
+def _stand_ins(
+    source: Labelled, carried: np.ndarray, moved: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Choose source rows to join the target's, so that no class is forgotten.
+
+    Each class is topped up to a few rows or, as far as the features have not moved, with all.
+    """
+    lacking = ROWS_PER_CLASS - np.bincount(carried, minlength=source.n_classes)
+    wanted = np.maximum(lacking, (1 - moved) * np.bincount(source.codes))
+    chance = source.within_class * wanted[source.codes]
+    # A lattice keeps about each row's chance, and leaves no class empty.
+    order = np.lexsort((rng.random(len(chance)), source.codes))
+    totals = np.floor(np.r_[0, np.cumsum(chance[order], dtype=float)] + 0.5)
+    return order.repeat(np.diff(totals).astype(int))

@@ -1,34 +1,32 @@
 """Transport plans between two sets of rows, by POT's solvers."""
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional as F
 
-from skuda._numerics.linalg import orthonormal
+from skuda._features.arrays import one_hot, squared_distances
+from skuda._features.projection import orthonormal
 
 # exp(-cost / reg) is kept above exp(-MAX_EXPONENT), so that it cannot underflow to zero.
 MAX_EXPONENT = 200
 
 
-def domain_offset(Zt: Tensor, class_means: Tensor) -> Tensor:
+def domain_offset(Zt: np.ndarray, class_means: np.ndarray) -> np.ndarray:
     """Return the part of the target's move that no change of class shares could explain.
 
     Left in, it makes the few source rows that lie its way the nearest to every target row.
     """
-    center = class_means.mean(0)
-    basis, move = orthonormal((class_means - center).T), Zt.mean(0) - center
+    center = class_means.mean(axis=0)
+    basis, move = orthonormal((class_means - center).T), Zt.mean(axis=0) - center
     return move - basis @ (basis.T @ move)
 
 
-def scaled_cost(Zs: Tensor, Zt: Tensor) -> np.ndarray:
+def scaled_cost(Zs: np.ndarray, Zt: np.ndarray) -> np.ndarray:
     """Return squared distances that start at zero and have a median of about one."""
-    cost = torch.cdist(Zs, Zt).square_()
+    cost = squared_distances(Zs, Zt)
     cost -= cost.min()
-    cost /= cost[:: max(1, len(cost) // 256)].median().clamp(min=1e-3 * cost.max() + 1e-12)
+    cost /= max(np.median(cost[:: max(1, len(cost) // 256)]), 1e-3 * cost.max() + 1e-12)
     # Every target row must receive its mass, so its column may shift without changing the plan.
-    cost -= cost.amin(0)
-    return cost.cpu().double().numpy()
+    cost -= cost.min(axis=0)
+    return cost.astype(float)
 
 
 def transport_plan(
@@ -77,7 +75,6 @@ def transport_plan(
     return plan
 
 
-def carry_labels(plan: np.ndarray, labels: Tensor, n_classes: int) -> Tensor:
+def carry_labels(plan: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
     """Return the share of each target row's mass that came from each class."""
-    columns = torch.from_numpy(plan / plan.sum(axis=0)).float().to(labels.device)
-    return columns.T @ F.one_hot(labels, n_classes).float()
+    return plan.T @ one_hot(labels, n_classes) / plan.sum(axis=0)[:, None]

@@ -1,33 +1,14 @@
 """ADDA: LADA with two players and no codes."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
-
-import torch
-from torch import Tensor, nn
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from skuda import _parameters as rules
-from skuda._base import Task
 from skuda._docstrings import with_shared_docs
-from skuda._lada.training import LADAStage
 from skuda._neural import NeuralAdapter
-from skuda._torch.layers import reverse_gradient
-from skuda._torch.network import Network
 
-
-class WeightedADDAStage(LADAStage):
-    """Class weights are one more player, who makes the source look like the target."""
-
-    def __init__(self, network: Network, task: Task, batch_size: int) -> None:
-        super().__init__(network, task, batch_size)
-        # They hang on D, and so are trained by its loss, through a reversed gradient.
-        self.log_weights = nn.Parameter(torch.zeros_like(self.source_shares))
-        self.D.register_parameter("log_weights", self.log_weights)
-
-    def source_weights(self, ys: Tensor) -> Tensor:
-        # Adam moves a parameter by about its step size a step, too little for a logarithm.
-        weights = (20 * reverse_gradient(self.log_weights, 1)).softmax(0)
-        return (weights / (weights @ self.source_shares))[ys, None]
+if TYPE_CHECKING:
+    from skuda._torch.stages import NetworkStage, Players
 
 
 @with_shared_docs
@@ -40,7 +21,8 @@ class ADDAClassifier(NeuralAdapter):
         Learn a weight per source class in the discriminator's loss (Chen et al. 2018).
     $adversarial
     $network
-    $common
+    $features
+    $run
 
     Attributes
     ----------
@@ -57,7 +39,6 @@ class ADDAClassifier(NeuralAdapter):
 
     __module__ = "skuda.baselines"
     _rules: ClassVar = NeuralAdapter._rules | {"reweight": rules.FLAG}
-    reweight: bool
 
     def __init__(
         self,
@@ -78,7 +59,24 @@ class ADDAClassifier(NeuralAdapter):
         device: Any = "auto",
         random_state: Any = None,
     ) -> None:
-        self._store(locals())
+        self.reweight = reweight
+        self.n_steps = n_steps
+        self.learning_rate = learning_rate
+        self.source_steps = source_steps
+        self.source_learning_rate = source_learning_rate
+        self.hidden_size = hidden_size
+        self.dropout = dropout
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.callback = callback
+        self.verbose = verbose
+        self.n_components = n_components
+        self.scale = scale
+        self.device = device
+        self.random_state = random_state
 
-    def _adversarial_stage(self, network: Network, task: Task) -> LADAStage:
-        return (WeightedADDAStage if self.reweight else LADAStage)(network, task, self.batch_size)
+    def _adversarial_stage(self, players: "Players") -> "NetworkStage":
+        from skuda._lada.training import LADAStage
+        from skuda.baselines._stages.adda import WeightedADDAStage
+
+        return (WeightedADDAStage if self.reweight else LADAStage)(players)

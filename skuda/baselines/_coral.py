@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from skuda._base import Task
 from skuda._docstrings import with_shared_docs
-from skuda._numerics.linalg import covariance_power
-from skuda._numerics.predictor import Predictor
+from skuda._features.projection import eigh
+from skuda._features.samples import Labelled
+from skuda._inference.gaussians import with_ridge
+from skuda._model.model import Model
+from skuda._task import Task
 from skuda.baselines._source_only import SourceOnlyClassifier
 
 
@@ -19,7 +20,8 @@ class CORALClassifier(SourceOnlyClassifier):
     Parameters
     ----------
     $network
-    $common
+    $features
+    $run
 
     Attributes
     ----------
@@ -35,30 +37,30 @@ class CORALClassifier(SourceOnlyClassifier):
     """
 
     __module__ = "skuda.baselines"
-    _needs_target = True
+    _learns_from_target = True
 
-    def _adapt(self, task: Task) -> tuple[Predictor, Tensor | None]:
-        if task.structure is None:
-            return super()._adapt(task)
-        data = task.data
-        recolor, offset = coral_map(data.Zs, data.weights, data.Zt)
-        recolored = replace(data, Zs=torch.addmm(offset, data.Zs, recolor))
-        predictor, shares = super()._adapt(replace(task, data=recolored))
-        assert predictor.source_encoder is not None
-        weight, bias = predictor.source_encoder
-        return replace(
-            predictor, source_encoder=(weight @ recolor.T, bias + weight @ offset)
-        ), shares
+    def _train(
+        self, Zs: np.ndarray, source: Labelled, Zt: np.ndarray, task: Task
+    ) -> tuple[Model, np.ndarray | None]:
+        if len(Zt) == 0:
+            return super()._train(Zs, source, Zt, task)
+        recolor, offset = coral_map(Zs, source.weights, Zt)
+        model, shares = super()._train(Zs @ recolor + offset, source, Zt, task)
+        assert model.network is not None
+        (weight, bias), *others = model.network.source_encoder
+        encoder = (weight @ recolor.T, bias + weight @ offset), *others
+        return replace(model, network=replace(model.network, source_encoder=encoder)), shares
 
 
-def coral_map(Zs: Tensor, weights: Tensor, Zt: Tensor) -> tuple[Tensor, Tensor]:
-    """Return A and b such that Zs A + b has the target's moments.
+def coral_map(Zs: np.ndarray, weights: np.ndarray, Zt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return A and b such that Zs A + b has the target's moments."""
+    recolor = _covariance_power(Zs, weights, -0.5) @ _covariance_power(Zt, None, 0.5)
+    offset = Zt.mean(axis=0) - np.average(Zs, axis=0, weights=weights) @ recolor
+    return recolor.astype(np.float32), offset.astype(np.float32)
 
-    The paper adds the identity to the covariance of standardised features: the mean variance.
-    """
-    source = torch.atleast_2d(torch.cov(Zs.T, correction=0, aweights=weights))
-    target = torch.atleast_2d(torch.cov(Zt.T, correction=0))
-    recolor = covariance_power(source, -0.5, shrinkage=1) @ covariance_power(
-        target, 0.5, shrinkage=1
-    )
-    return recolor, Zt.mean(0) - (weights / weights.sum()) @ Zs @ recolor
+
+def _covariance_power(Z: np.ndarray, weights: np.ndarray | None, power: float) -> np.ndarray:
+    """The paper adds the identity to the covariance of standardised features: the mean variance."""
+    covariance = np.atleast_2d(np.cov(Z.T, bias=True, aweights=weights))
+    values, vectors = eigh(with_ridge(covariance, 1, Z[:1] * 0))
+    return (vectors * values**power) @ vectors.T

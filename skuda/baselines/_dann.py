@@ -1,24 +1,20 @@
 """DANN and MDD: implicit alignment's training step on batches drawn at random."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from skuda import _parameters as rules
-from skuda._base import Task
 from skuda._docstrings import with_shared_docs
-from skuda._implicit_alignment.training import AlignmentStage
 from skuda._neural import NeuralAdapter
-from skuda._torch.network import Network
-from skuda._torch.stages import NetworkStage
+
+if TYPE_CHECKING:
+    from skuda._torch.stages import NetworkStage, Players
 
 
 class ReversalBaseline(NeuralAdapter):
     """The parameters of the baselines that reverse a gradient."""
 
     _rules: ClassVar = NeuralAdapter._rules | {"adversarial_weight": rules.NON_NEGATIVE}
-    _stage: ClassVar[Callable[..., NetworkStage]]
-    adversarial_weight: float
 
     def __init__(
         self,
@@ -39,11 +35,21 @@ class ReversalBaseline(NeuralAdapter):
         device: Any = "auto",
         random_state: Any = None,
     ) -> None:
-        self._store(locals())
-
-    def _adversarial_stage(self, network: Network, task: Task) -> NetworkStage:
-        stage = type(self)._stage
-        return stage(network, task, self.batch_size, adversarial_weight=self.adversarial_weight)
+        self.adversarial_weight = adversarial_weight
+        self.n_steps = n_steps
+        self.learning_rate = learning_rate
+        self.source_steps = source_steps
+        self.source_learning_rate = source_learning_rate
+        self.hidden_size = hidden_size
+        self.dropout = dropout
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.callback = callback
+        self.verbose = verbose
+        self.n_components = n_components
+        self.scale = scale
+        self.device = device
+        self.random_state = random_state
 
 
 @with_shared_docs
@@ -55,7 +61,8 @@ class DANNClassifier(ReversalBaseline):
     $adversarial_weight
     $adversarial
     $network
-    $common
+    $features
+    $run
 
     Attributes
     ----------
@@ -71,7 +78,11 @@ class DANNClassifier(ReversalBaseline):
     """
 
     __module__ = "skuda.baselines"
-    _stage = AlignmentStage
+
+    def _adversarial_stage(self, players: "Players") -> "NetworkStage":
+        from skuda._implicit_alignment.training import AlignmentStage
+
+        return AlignmentStage(players, adversarial_weight=self.adversarial_weight)
 
 
 @with_shared_docs
@@ -83,7 +94,8 @@ class MDDClassifier(ReversalBaseline):
     $adversarial_weight
     $adversarial
     $network
-    $common
+    $features
+    $run
 
     Attributes
     ----------
@@ -99,4 +111,10 @@ class MDDClassifier(ReversalBaseline):
     """
 
     __module__ = "skuda.baselines"
-    _stage = partial(AlignmentStage, discrepancy="mdd")
+
+    def _adversarial_stage(self, players: "Players") -> "NetworkStage":
+        from skuda._implicit_alignment.training import AlignmentStage
+
+        return AlignmentStage(
+            players, discrepancy="mdd", adversarial_weight=self.adversarial_weight
+        )

@@ -1,40 +1,12 @@
 """DANN with class prototypes pulled together."""
 
-import torch
-from torch import Tensor
-from torch.nn import functional as F
+from typing import TYPE_CHECKING
 
-from skuda._base import Task
 from skuda._docstrings import with_shared_docs
-from skuda._implicit_alignment.training import AlignmentStage, ramp
-from skuda._torch.loop import Step
-from skuda._torch.network import Network, log_shares
 from skuda.baselines._dann import ReversalBaseline
 
-MEMORY = 0.7  # the share of a prototype that earlier batches keep
-
-
-class ExplicitStage(AlignmentStage):
-    def __init__(
-        self, network: Network, task: Task, batch_size: int, adversarial_weight: float
-    ) -> None:
-        super().__init__(network, task, batch_size, adversarial_weight=adversarial_weight)
-        self.prototypes = torch.zeros_like(network.classifier.weight).expand(2, -1, -1)
-        self.seen = torch.zeros_like(self.prototypes[..., :1], dtype=torch.bool)
-
-    def losses(self, encoded: Tensor, ys: Tensor, progress: float) -> Step:
-        step = super().losses(encoded, ys, progress)
-        by_domain = encoded.unflatten(0, (2, -1))
-        logits = self.network.classifier(by_domain[1]) + log_shares(self.network.shares)
-        members = F.one_hot(torch.stack([ys, logits.argmax(1)]), self.n_outputs).float().mT
-        in_batch = members.sum(2, keepdim=True) > 0
-        update = torch.where(self.seen, 1 - MEMORY, 1.0).float() * in_batch
-        prototypes = self.prototypes.lerp(F.normalize(members, p=1, dim=2) @ by_domain, update)
-        self.prototypes, self.seen = prototypes.detach(), self.seen | in_batch
-        gaps = (prototypes[0] - prototypes[1]) * self.seen.all(0)
-        weight = self.adversarial_weight * ramp(progress)
-        step.losses["prototype"] = weight * gaps.square().mean(), self.networks
-        return step
+if TYPE_CHECKING:
+    from skuda._torch.stages import NetworkStage, Players
 
 
 @with_shared_docs
@@ -48,7 +20,8 @@ class ExplicitAlignmentDANN(ReversalBaseline):
     $adversarial_weight
     $adversarial
     $network
-    $common
+    $features
+    $run
 
     Attributes
     ----------
@@ -64,4 +37,8 @@ class ExplicitAlignmentDANN(ReversalBaseline):
     """
 
     __module__ = "skuda.baselines"
-    _stage = ExplicitStage
+
+    def _adversarial_stage(self, players: "Players") -> "NetworkStage":
+        from skuda.baselines._stages.explicit_alignment import ExplicitStage
+
+        return ExplicitStage(players, self.adversarial_weight)

@@ -1,51 +1,13 @@
 """Importance-weighted adversarial nets."""
 
-from torch import nn
+from typing import TYPE_CHECKING
 
-from skuda._base import Task
 from skuda._docstrings import with_shared_docs
-from skuda._implicit_alignment.training import ramp
-from skuda._torch.layers import perceptron, reverse_gradient
-from skuda._torch.loop import Batch, Step
-from skuda._torch.network import Network, domain_loss, domain_outputs, log_shares, mean_entropy
 from skuda._torch.stages import NetworkStage
 from skuda.baselines._dann import ReversalBaseline
 
-ENTROPY_WEIGHT = 0.1
-
-
-class IWANStage(NetworkStage):
-    def __init__(
-        self, network: Network, task: Task, batch_size: int, adversarial_weight: float
-    ) -> None:
-        super().__init__(network, task.data, batch_size, task.generator)
-        self.adversarial_weight = adversarial_weight
-        network.untie_encoders()
-        width = network.classifier.weight.shape[1]
-        self.weigher = perceptron(width, width, 1, task.generator)  # the paper's D
-        self.adversary = perceptron(width, width, 1, task.generator)  # and its D_0
-
-    @property
-    def networks(self) -> list[nn.Module]:
-        return [self.network.target_encoder, self.weigher, self.adversary]
-
-    def step(self, batch: Batch, progress: float) -> Step:
-        source = self.network.source_encoder(self.data.Zs[batch[0]]).detach()
-        target = self.network.target_encoder(self.data.Zt[batch[1]])
-
-        # A source row that the first discriminator is sure of has no counterpart in the target.
-        w_source, w_target = self.weigher(source), self.weigher(target.detach())
-        importance = (-w_source.detach()).sigmoid() + 1e-6
-        reversed_ = reverse_gradient(target, self.adversarial_weight * ramp(progress))
-        d_source, d_target = self.adversary(source), self.adversary(reversed_)
-        logits = self.network.classifier(target) + log_shares(self.source_shares)
-        losses = {
-            "weigher": domain_loss(w_source, w_target),
-            "discriminator": domain_loss(d_source, d_target, importance / importance.mean()),
-            "entropy": ENTROPY_WEIGHT * mean_entropy(logits),
-        }
-        observed = domain_outputs(d_source, d_target)
-        return Step({name: (loss, self.networks) for name, loss in losses.items()}, observed)
+if TYPE_CHECKING:
+    from skuda._torch.stages import NetworkStage, Players
 
 
 @with_shared_docs
@@ -59,7 +21,8 @@ class IWANClassifier(ReversalBaseline):
     $adversarial_weight
     $adversarial
     $network
-    $common
+    $features
+    $run
 
     Attributes
     ----------
@@ -75,4 +38,8 @@ class IWANClassifier(ReversalBaseline):
     """
 
     __module__ = "skuda.baselines"
-    _stage = IWANStage
+
+    def _adversarial_stage(self, players: "Players") -> "NetworkStage":
+        from skuda.baselines._stages.iwan import IWANStage
+
+        return IWANStage(players, self.adversarial_weight)

@@ -1,53 +1,12 @@
 """The selective adversarial network."""
 
-from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor
-from torch.nn import functional as F
-
-from skuda._base import Task
 from skuda._docstrings import with_shared_docs
-from skuda._implicit_alignment.training import AlignmentStage, ramp
-from skuda._torch.layers import perceptron, reverse_gradient
-from skuda._torch.loop import Batch, Step
-from skuda._torch.network import Network, domain_outputs, log_shares, mean_entropy
 from skuda.baselines._dann import ReversalBaseline
 
-ENTROPY_WEIGHT = 0.1
-
-
-class SANStage(AlignmentStage):
-    def __init__(
-        self, network: Network, task: Task, batch_size: int, adversarial_weight: float
-    ) -> None:
-        super().__init__(network, task, batch_size, adversarial_weight=adversarial_weight)
-        width = network.classifier.weight.shape[1]
-        # A discriminator per class, on one shared hidden layer.
-        self.adversary = perceptron(width, width, self.n_outputs, task.generator)
-
-    def batches(self, n_batches: int, progress: float) -> Iterable[Batch]:
-        shares = self.network.target_proba(self.data.Zt).mean(0)
-        self.class_weights = shares / shares.max()
-        return super().batches(n_batches, progress)
-
-    def losses(self, encoded: Tensor, ys: Tensor, progress: float) -> Step:
-        logits = self.network.classifier(encoded) + log_shares(self.source_shares)
-        source_logits, target_logits = logits.chunk(2)
-        reversed_ = reverse_gradient(encoded, self.adversarial_weight * ramp(progress))
-        d_source, d_target = self.adversary(reversed_).chunk(2)
-
-        # A row counts for a class's discriminator as far as it belongs to the class, and the
-        # class counts as far as the target has it.
-        belongs = logits.detach().softmax(1)
-        errors = F.softplus(torch.cat([-d_source, d_target]))
-        losses = {
-            "classifier": F.cross_entropy(source_logits, ys),
-            "discriminator": 2 * (errors * belongs * self.class_weights).sum(1).mean(),
-            "entropy": ENTROPY_WEIGHT * mean_entropy(target_logits),
-        }
-        observed = domain_outputs(*(torch.cat([d_source, d_target]) * belongs).sum(1).chunk(2))
-        return Step({name: (loss, self.networks) for name, loss in losses.items()}, observed)
+if TYPE_CHECKING:
+    from skuda._torch.stages import NetworkStage, Players
 
 
 @with_shared_docs
@@ -61,7 +20,8 @@ class SANClassifier(ReversalBaseline):
     $adversarial_weight
     $adversarial
     $network
-    $common
+    $features
+    $run
 
     Attributes
     ----------
@@ -77,4 +37,8 @@ class SANClassifier(ReversalBaseline):
     """
 
     __module__ = "skuda.baselines"
-    _stage = SANStage
+
+    def _adversarial_stage(self, players: "Players") -> "NetworkStage":
+        from skuda.baselines._stages.san import SANStage
+
+        return SANStage(players, self.adversarial_weight)

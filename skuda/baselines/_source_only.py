@@ -11,12 +11,13 @@ from skuda._neural import NeuralAdapter
 class SourceOnlyClassifier(NeuralAdapter):
     """The network of the other estimators, trained on the source alone.
 
-    `Xt` is optional. If given, it shares in fitting the compression, as for every other method.
+    `Xt` is optional. It is only described, in `target_prior_` and the like: nothing learns from it.
 
     Parameters
     ----------
     $network
-    $common
+    $features
+    $run
 
     Attributes
     ----------
@@ -32,9 +33,7 @@ class SourceOnlyClassifier(NeuralAdapter):
     """
 
     __module__ = "skuda.baselines"
-    _needs_target = False
-    n_steps = 0
-    learning_rate = 1e-3
+    _learns_from_target = False
 
     def __init__(
         self,
@@ -52,4 +51,15 @@ class SourceOnlyClassifier(NeuralAdapter):
         device: Any = "auto",
         random_state: Any = None,
     ) -> None:
-        self._store(locals())
+        self.source_steps = source_steps
+        self.source_learning_rate = source_learning_rate
+        self.hidden_size = hidden_size
+        self.dropout = dropout
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.callback = callback
+        self.verbose = verbose
+        self.n_components = n_components
+        self.scale = scale
+        self.device = device
+        self.random_state = random_state

@@ -1,0 +1,186 @@
+"""Fit the weights of skuda/_inference/trust_weights.py, and score them on data sets left out.
+
+    python benchmarks/fit_trust.py FOLDER [--write]
+
+FOLDER holds the files that suites.py names, and the data sets of shifts.py under wide/.
+"""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from joblib import Memory, Parallel, delayed
+from peers import Plain
+from report import print_table
+from scipy.optimize import minimize
+from scipy.special import expit
+from shifts import UNMOVED, by_scenario, on_shifts
+from suites import Task, make_suites
+from torch.nn import functional as F
+
+from skuda._features.samples import Labelled
+from skuda._inference import trust, trust_weights
+from skuda._inference.experts import EXPERTS, consult_experts
+from skuda._inference.infer import correct_shares
+from skuda._inference.summary import sample_source, summarise
+from skuda._inference.target import Target
+
+SEED = 100  # the results are reported on other seeds
+ROWS = 200  # of each task
+# Which experts a sign may speak for. With every pair free, the harm on data left out rose by half.
+SPEAKS_FOR = {
+    "clustered": ["reweighted", "recentred", "gaussians", "clusters"],
+    "confidence_lost": ["reweighted", "clusters"],
+    "agreement_gained": ["clusters"],
+    "log_columns": ["reweighted", "recentred", "clusters"],
+    "log_shift": ["reweighted"],
+}
+# Unmoved tasks stand for moves too small to matter. The image suites are few, and floors.
+SCENARIO_WEIGHTS = {"same": 0.15, "shares": 0.15, "noisy": 0.5, "pooled": 0.6, "suite": 2}
+HARM_WEIGHT = 4  # a point lost to the source model, beyond two, counts as this many more
+LOG_LOSS_WEIGHT = 0.1
+PENALTY = 3e-4
+
+
+def consult(task: Task, with_plain: bool = True) -> list[dict[str, Any]]:
+    classes, codes = np.unique(task.ys, return_inverse=True)
+    source = Labelled(np.arange(len(codes)), codes, np.ones(len(codes), np.float32))
+    sample, block = sample_source(task.Xs, source, np.random.default_rng(0))
+    target = Target(task.Xt, *summarise(block, sample, 0))
+    experts = consult_experts(target, correct_shares(target)(target.as_is), None)
+    signs, truth = trust.read_signs(target, experts), task.yt[target.rows]
+    plain = np.nan
+    if with_plain:
+        plain = np.mean(Plain().fit(task.Xs, task.ys).predict(task.Xt[target.rows]) == truth)
+    row = {
+        "experts": experts,
+        "truth": np.searchsorted(classes, truth),
+        "vetoes": trust.vetoes(target, signs),
+        "moved": target.shift.certainty,
+        "source_accuracy": target.summary.accuracy,
+        "plain": plain,
+    }
+    return [row | signs]
+
+
+def collect(folder: Path) -> pd.DataFrame:
+    def on_suite(name: str) -> pd.DataFrame:
+        rows = [row for task in make_suites(folder)[name]() for row in consult(task, False)]
+        return pd.DataFrame(rows).assign(data=name, scenario="suite")
+
+    suites = Parallel(n_jobs=-1)(map(delayed(on_suite), make_suites(folder)))
+    tasks = pd.concat([on_shifts(consult, folder, SEED, n_pairs=12), *suites], ignore_index=True)
+    # Data sets that share their images, or their kind of cells, are left out together.
+    tasks["family"] = tasks.data.str.extract("^([a-z]+)")
+    sizes = tasks.groupby(["data", "scenario"]).data.transform("size")
+    return tasks.assign(weight=tasks.scenario.map(SCENARIO_WEIGHTS).fillna(1) / sizes)
+
+
+def contenders(task: Any) -> np.ndarray:
+    """Return each expert's probabilities for the true class and its two closest rivals."""
+    rows = np.resize(np.random.default_rng(0).permutation(len(task.truth)), ROWS)
+    proba = np.pad(task.experts[:, rows], ((0, 0), (0, 0), (0, 1)))
+    strength = proba.max(axis=0)
+    strength[np.arange(ROWS), task.truth[rows]] = 2
+    return np.take_along_axis(proba, np.argsort(-strength)[None, :, :3], axis=2)
+
+
+def fit(tasks: pd.DataFrame) -> dict[str, Any]:
+    """Maximise a smooth accuracy, less a penalty on falling behind the source model."""
+    ranges = {name: tasks[name].quantile([0.03, 0.97]).tolist() for name in SPEAKS_FOR}
+    signs = torch.tensor(np.array([np.interp(tasks[k], v, (-1, 1)) for k, v in ranges.items()]).T)
+    free = torch.tensor([[name in names for name in EXPERTS] for names in SPEAKS_FOR.values()])
+    proba, lost = torch.tensor(np.stack(tasks.contenders)), torch.tensor(np.stack(tasks.vetoes))
+    weights = torch.tensor((tasks.weight / tasks.weight.sum()).to_numpy())
+    can_harm = torch.tensor(tasks.plain.notna().to_numpy())
+
+    def accuracy(proba: torch.Tensor) -> torch.Tensor:
+        return (12 * (proba[..., 0] - proba[..., 1:].amax(-1))).sigmoid().mean(1)
+
+    unadapted = accuracy(proba[:, 0])
+    values = torch.zeros(1 + len(free), len(EXPERTS), dtype=torch.float64, requires_grad=True)
+
+    def objective() -> torch.Tensor:
+        values.grad, base, slopes = None, values[0], values[1:] * free
+        shares = (base + signs @ slopes - lost).softmax(1).float()
+        mean = torch.einsum("te,terc->trc", shares, proba)
+        right = accuracy(mean)
+        loss = HARM_WEIGHT * can_harm * F.softplus(unadapted - right - 0.02, beta=60) - right
+        loss = loss - LOG_LOSS_WEIGHT * (mean[..., 0] + 0.02).log().mean(1)
+        total = weights @ loss.double() + PENALTY * (slopes.square().sum() + base @ base / 6)
+        (100 * total).backward()
+        return 100 * total
+
+    torch.optim.LBFGS([values], max_iter=50, line_search_fn="strong_wolfe").step(objective)
+    base, *slopes = values.detach().numpy()
+    found = {"BASE": base, "RANGES": ranges, "SLOPES": dict(zip(ranges, slopes, strict=True))}
+    vars(trust_weights).update(found)
+
+    moved = tasks[~tasks.scenario.isin(UNMOVED)]
+    means = [(task, pooled(task)) for task in moved.itertuples()]
+    X = np.array([trust.accuracy_signs(t.experts, mean, t.source_accuracy) for t, mean in means])
+    y = np.array([np.mean(mean.argmax(axis=1) == task.truth) for task, mean in means])
+    weights = moved.weight.to_numpy()
+    found["ACCURACY"] = minimize(lambda w: weights @ np.hypot(expit(X @ w) - y, 0.01), 0 * X[0]).x
+    vars(trust_weights).update(found)
+    return found
+
+
+def pooled(task: Any) -> np.ndarray:
+    weights = trust.weigh_experts({name: getattr(task, name) for name in SPEAKS_FOR}, task.vetoes)
+    return np.tensordot(weights, task.experts, 1)
+
+
+def score(tasks: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for task in tasks.itertuples():
+        proba = task.moved * pooled(task) + (1 - task.moved) * task.experts[1]
+        accuracy = np.mean(proba.argmax(axis=1) == task.truth)
+        rows.append([accuracy, accuracy - task.plain, accuracy < task.plain - 0.05])
+    scores = 100 * pd.DataFrame(rows, tasks.index, ["accuracy", "gain", "harmed"], float)
+    return tasks[["data", "scenario"]].join(scores)
+
+
+def as_python(found: dict[str, Any]) -> str:
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: plain(item) for name, item in value.items()}
+        return tuple((np.round(value, 2) + 0).tolist())
+
+    head = (
+        '"""Written by benchmarks/fit_trust.py. Tuples by expert are in the order of `EXPERTS`."""'
+    )
+    return "\n".join([head, "", *(f"{name} = {plain(v)}" for name, v in found.items()), ""])
+
+
+def main(folder: Path, write: bool, cached: Callable) -> None:
+    tasks = cached(collect)(folder)
+    tasks["contenders"] = list(map(contenders, tasks.itertuples()))
+    left_out = []
+    for family, own in tasks.groupby("family"):
+        fit(tasks[tasks.family != family])
+        left_out.append(score(own))
+    found = fit(tasks)
+    for title, scores in {"left out": pd.concat(left_out), "fitted": score(tasks)}.items():
+        table = by_scenario(scores)
+        table.loc["mean without the suites"] = table.drop("suite").mean()
+        print_table(table, title)
+        print(
+            "worst data set's mean gain:",
+            by_scenario(scores, "data").gain.groupby("data").mean().min(),
+        )
+    if write:
+        Path(trust_weights.__file__).write_text(as_python(found))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--write", action="store_true", help="replace the package's weights")
+    parser.add_argument("--cache", help="a folder that keeps the experts' opinions between runs")
+    args = parser.parse_args()
+    main(args.folder, args.write, Memory(args.cache, verbose=0).cache)

@@ -1,0 +1,86 @@
+"""Tasks of every kind of shift, from a folder per data set that has an .npz file per domain."""
+
+from collections.abc import Callable, Iterator
+from itertools import permutations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from suites import Task
+
+from skuda.datasets import load_features
+
+UNMOVED = ["same", "shares"]
+MOVED = ["moved", "both", "noisy", "pooled"]
+WRONG_LABELS = 0.3
+POOLED_ROWS = 1000  # of each domain
+
+
+def data_sets(folder: Path) -> list[Path]:
+    return sorted(path for path in (folder / "wide").iterdir() if path.is_dir())
+
+
+def draw_shifts(folder: Path, seed: int, n_pairs: int = 3) -> Iterator[tuple[str, Task]]:
+    """Yield each task with the name of its scenario."""
+    rng = np.random.default_rng([seed, *folder.name.encode()])
+    domains = [load_features(path) for path in sorted(folder.glob("*.npz"))]
+    domains = [domains[n] for n in rng.permutation(len(domains))]
+
+    def task(source: tuple, target: tuple, skewed: bool = False) -> Task:
+        (Xs, ys), (Xt, yt) = source, target
+        chance = np.isin(yt, ys).astype(float)
+        if skewed:  # from every row of one class down to one in ten of another, or five of two
+            classes, codes = np.unique(yt, return_inverse=True)
+            steps = rng.permutation(len(classes)) / (len(classes) - 1)
+            chance *= (10.0 if len(classes) > 2 else 5.0) ** -steps[codes]
+        rows = rng.permutation(np.flatnonzero(rng.random(len(yt)) < chance))
+        return Task(Xs, ys, Xt[rows], yt[rows])
+
+    for X, y in domains[:2]:
+        first = rng.permutation(len(y)) % 2 == 0
+        for scenario in UNMOVED:
+            yield scenario, task((X[first], y[first]), (X[~first], y[~first]), scenario == "shares")
+    pairs = list(permutations(domains, 2))
+    for number, pair in enumerate(rng.permutation(len(pairs))[:n_pairs]):
+        (Xs, ys), target = pairs[pair]
+        yield "moved", task((Xs, ys), target)
+        yield "both", task((Xs, ys), target, skewed=True)
+        if number % 3 == 0:
+            wrong = rng.random(len(ys)) < WRONG_LABELS
+            yield "noisy", task((Xs, np.where(wrong, rng.permutation(ys), ys)), target)
+    for number in range(min(len(domains), 1 + n_pairs // 4) if len(domains) > 2 else 0):
+        others = domains[:number] + domains[number + 1 :]
+        stacked = [
+            np.concatenate([part[:POOLED_ROWS] for part in parts])
+            for parts in zip(*others, strict=True)
+        ]
+        yield "pooled", task(tuple(stacked), domains[number])
+
+
+def on_shifts(
+    measure: Callable[[Task], list[dict[str, Any]]],
+    folder: Path,
+    seed: int,
+    scenarios: list[str] = UNMOVED + MOVED,
+    n_pairs: int = 3,
+) -> pd.DataFrame:
+    """Return the rows that `measure` gives for each task, on all cores."""
+
+    def on_data_set(path: Path) -> list[dict[str, Any]]:
+        return [
+            {"data": path.name, "scenario": scenario} | row
+            for scenario, task in draw_shifts(path, seed, n_pairs)
+            if scenario in scenarios
+            for row in measure(task)
+        ]
+
+    found = Parallel(n_jobs=-1)(map(delayed(on_data_set), data_sets(folder)))
+    return pd.DataFrame([row for rows in found for row in rows])
+
+
+def by_scenario(results: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """Average over each data set's tasks, and then over the data sets."""
+    by_data = results.groupby([*keys, "scenario", "data"], sort=False).mean(numeric_only=True)
+    return by_data.groupby([*keys, "scenario"], sort=False).mean()

@@ -1,0 +1,161 @@
+"""The public form of the inference."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
+
+from skuda import _parameters as rules
+from skuda import _validation
+from skuda._adapted.numbers import Encoding, as_table, fit_encoding, last_input
+from skuda._adapted.opinions import fit_copy, logits_of, logits_out_of_fold, take_rows
+from skuda._base import BaseAdapter
+from skuda._carry import follow_inference
+from skuda._docstrings import with_shared_docs
+from skuda._features.arrays import Matrix
+from skuda._features.samples import Labelled
+from skuda._inference.calibration import fit_calibration
+from skuda._model.model import Model
+from skuda._model.parts import Calibration
+from skuda._task import Source, Task
+
+
+@with_shared_docs
+class AdaptedClassifier(BaseAdapter):
+    """Adapt a classifier to a target whose features or class shares may have changed.
+
+    It tests whether the features have moved. If not, it corrects the class shares and nothing
+    else. If so, it averages experts on the target as far as each has earned trust on the source.
+
+    Parameters
+    ----------
+    estimator : scikit-learn classifier or pipeline, default=None
+        The classifier to adapt, on any input that it accepts. A clone is fitted to the source,
+        and three more to calibrate it. Wrap a fitted one in ``FrozenEstimator``; `Xs` and `ys`
+        must then be rows that it was not fitted on. None is the built-in source model.
+    $target_prior
+    $unknown_label
+    $predict_for
+    $run
+    verbose : bool, default=False
+        Show the fit's progress.
+
+    Attributes
+    ----------
+    estimator_ : scikit-learn classifier or None
+        The fitted `estimator`.
+    $attributes
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from skuda import AdaptedClassifier
+    >>> from skuda.datasets import load_shifted_digits
+    >>> Xs, ys, Xt, yt = load_shifted_digits()
+    >>> AdaptedClassifier(random_state=0).fit(Xs, ys, Xt).score(Xt, yt) > 0.8
+    True
+    >>> AdaptedClassifier(SVC(), random_state=0).fit(Xs, ys, Xt).score(Xt, yt) > 0.8
+    True
+    """
+
+    __module__ = "skuda"
+    _rules: ClassVar = BaseAdapter._rules | {"estimator": rules.CLASSIFIER.or_else(None)}
+
+    estimator_: Any
+    _estimator_classes: np.ndarray
+    _encoding: Encoding | None  # None where the input is no table, and the logits stand in for it
+    _calibration: Calibration
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        target_prior: Any = None,
+        unknown_label: Any = None,
+        predict_for: str = "accuracy",
+        device: Any = "auto",
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.target_prior = target_prior
+        self.unknown_label = unknown_label
+        self.predict_for = predict_for
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _adapt(self, task: Task) -> tuple[Model, np.ndarray | None]:
+        return follow_inference(task.model, task), None
+
+    def _read_source(self, Xs: Any, ys: Any, sample_weight: Any, seed: int) -> Source:
+        self.estimator_ = None
+        if self.estimator is None:
+            return super()._read_source(Xs, ys, sample_weight, seed)
+        n_rows = _validation.count_rows(Xs, "Xs")
+        source = self._read_labels(ys, sample_weight, n_rows)
+        self._check_against_classes()
+        classes = self._estimator_classes = self.classes_[self._columns[: source.n_classes]]
+        if isinstance(self.estimator, FrozenEstimator):
+            self.estimator_ = self.estimator
+            if set(known := self.estimator.classes_.tolist()) != set(classes.tolist()):
+                raise ValueError(
+                    f"ys must hold each of the frozen estimator's classes, {known}, and no other; "
+                    f"it has {classes.tolist()}."
+                )
+        else:
+            X = Xs if len(source.rows) == n_rows else take_rows(Xs, source.rows)
+            labels = classes[source.codes]
+            self.estimator_ = fit_copy(self.estimator, X, labels, source.weights, seed)
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self.estimator_, name):
+                setattr(self, name, getattr(self.estimator_, name))
+        self._encoding, inner = None, last_input(self.estimator_, Xs)
+        if (table := as_table(inner)) is None:
+            return Source(logits_of(self.estimator_, Xs, classes), source)
+        self._encoding = fit_encoding(inner, table)
+        return Source(self._encoding(table), source)
+
+    def _held_out(self, Xs: Any, source: Labelled, sample: Labelled, seed: int) -> Any:
+        if self.estimator_ is None:
+            return None
+        classes = self._estimator_classes
+        if isinstance(self.estimator_, FrozenEstimator):
+            logits = logits_of(self.estimator_, take_rows(Xs, sample.rows), classes)
+        else:
+            logits = logits_out_of_fold(
+                self.estimator, self.estimator_, Xs, source, sample, classes, seed
+            )
+        self._calibration = fit_calibration(logits, sample)
+        proba = self._calibration(logits)
+        if not isinstance(self.estimator_, FrozenEstimator):
+            # The clones learnt in the sample's shares, and the fitted estimator in the source's.
+            drawn = source.take(np.searchsorted(source.rows, sample.rows)).shares
+            offset = self._calibration.sharpness * np.log(drawn / source.shares)
+            self._calibration = replace(self._calibration, bias=self._calibration.bias + offset)
+        return proba
+
+    def _read(self, X: Any, name: str) -> tuple[Matrix, np.ndarray | None]:
+        if self.estimator_ is None:
+            return super()._read(X, name)
+        _validation.count_rows(X, name)
+        with _validation.blaming(name):
+            logits = logits_of(self.estimator_, X, self._estimator_classes)
+            if self._encoding is None:
+                return logits, self._calibration(logits)
+            table = as_table(last_input(self.estimator_, X))
+            return self._encoding(table), self._calibration(logits)
+
+    def _column_names(self, columns: np.ndarray) -> list[Any]:
+        if self.estimator_ is None:
+            return super()._column_names(columns)
+        names = getattr(self._encoding, "names", None)
+        return (columns if names is None else names[columns]).tolist()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self.estimator is not None:
+            tags.input_tags = get_tags(self.estimator).input_tags
+        return tags

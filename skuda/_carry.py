@@ -1,0 +1,57 @@
+"""Make a model say what the inference found, for rows seen and unseen."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skuda._features.arrays import softmax
+from skuda._inference.calibration import sharpness_for
+from skuda._inference.kernel import fit_correction
+from skuda._inference.shares import bias_for_shares
+from skuda._model.model import Kept, Model
+from skuda._model.parts import Calibration
+from skuda._task import Task
+
+
+def follow_inference(model: Model, task: Task) -> Model:
+    """Complete a model, with a network or without, so that it has the inference's opinions."""
+    inference, n_classes = task.inference, len(task.source_shares)
+    if inference is None:
+        shares = task.source_shares if task.known_shares is None else task.known_shares[:n_classes]
+        return replace(model, kept=Kept(0, 1, shares / task.source_shares))
+    model = replace(model, kept=inference.kept)
+    if inference.corrected or (model.network is None and inference.kept.weight < 1):
+        Z, wanted = task.lesson()
+        if model.network is not None:
+            wanted -= (1 - inference.kept.weight) * softmax(model.network(Z))
+        model = replace(model, correction=fit_correction(Z, wanted, task.rng()))
+    elif inference.kept.weight == 1:
+        return calibrated(model, task, task.known_shares)
+    shares = inference.shares if task.known_shares is None else task.known_shares
+    return calibrated(model, task, shares, sharpen=True)
+
+
+def calibrated(model: Model, task: Task, shares: np.ndarray | None, sharpen: bool = False) -> Model:
+    """Give the model these mean probabilities and, if asked, the confidence that it deserves."""
+    if task.inference is None or (shares is None and not sharpen):
+        return model
+    target = task.inference.target
+    logits, sharpness = model.mix(target.as_is, task.Z), 1.0
+    bias = np.zeros((1, model.n_outputs), np.float32)
+    if shares is not None:
+        bias = bias_for_shares(logits, shares, target.counts)
+    if sharpen:
+        accuracy = task.inference.accuracy_of((logits + bias).argmax(axis=1))
+        sharpness = sharpness_for(logits + bias, accuracy, target.counts)
+        bias *= sharpness
+        if task.known_shares is not None:
+            bias = bias_for_shares(sharpness * logits, task.known_shares, target.counts)
+    return replace(model, calibration=Calibration(sharpness, bias[0]))
+
+
+def reweighted(model: Model, ratios: np.ndarray) -> Model:
+    """Return the model whose odds are multiplied by these ratios."""
+    old = model.calibration or Calibration(1.0, np.zeros(model.n_outputs, np.float32))
+    return replace(
+        model, calibration=replace(old, bias=old.bias + np.log(ratios, dtype=np.float32))
+    )

@@ -1,0 +1,100 @@
+"""Every constant of the scaling and the inference. One set serves all data.
+
+docs/inference.md explains the steps that they belong to.
+"""
+
+# Budgets. They bound time, memory and the saved file.
+SOURCE_VALUES = 2**23  # the source is sampled to this many values,
+SOURCE_ROWS = 4096, 65_536  # but to a number of rows in this range
+TARGET_ROWS = 4096
+ROWS_PER_CLASS = 20  # of either domain, where many classes make that more
+COLUMN_ROWS = 1024  # for a column's median and unit
+AXES_ROWS = 2048  # for principal axes
+REHEARSAL_ROWS = 750  # in each half of the source
+CALIBRATION_VALUES = 2**20  # rows times classes
+COMPONENTS = 256
+WORD_COMPONENTS = 768  # word counts spread their signal over more components than activations
+MOSTLY_ZERO = 0.1  # rows with fewer values filled than this are taken for word counts
+SPARSE_COLUMNS = 2**15  # of a wide sparse matrix, the commonest are used
+CENTERS = 400  # of a kernel regression
+WAVES = 128  # random Fourier features in the test for shift
+TREES = 16, 64  # as many as fit in
+LEAVES = 2**16  # this many leaves
+FOREST_COLUMNS = 1024
+CATEGORIES = 64  # of a column that only a user's classifier understands
+HASHED_WORDS = 2**14  # of text likewise
+MANY_CLASSES = 100  # above this the source model is a linear discriminant alone
+
+# Scaling.
+UNIT_QUANTILE = 0.9  # of a column's distances from its median, which for a normal column is
+UNIT_SIGMAS = 1.645  # this many standard deviations
+CLIP = 6.0  # units
+ONE_SIDED = 0.99  # |sum| / sum of magnitudes, above which a column holds magnitudes
+NARROW = 32  # columns, around which a row's length turns from signal into noise
+LABEL_SIGNAL = 0.9  # of a column's variance between the classes, above which it may be the label
+
+# The source model.
+FOLDS = 3
+LOGISTIC_C = 1, 10, 100  # scikit-learn's C, for rows of unit length
+MOST_SIGMAS = 8  # the largest value of a standardised column
+LOGISTIC_STEPS = 15
+KERNEL_RIDGES = 0.03, 0.1, 0.3, 1, 3, 10
+KERNEL_SHARPNESS = 6.0  # turns regressed indicators into logits, before calibration
+KERNEL_WEIGHT = 0.25
+LEAST_WEIGHT = 0.2  # of the linear model or the forest, as a shift may favour either
+FLOOR = 2e-3  # probability spread over the classes before a logarithm
+CALIBRATION_PRIOR = 0.5  # the precision that holds a calibration to the identity
+
+# The test for shift: features count as moved from the first p-value, and fully from the second.
+SHIFT_P_VALUES = 1e-3, 1e-6
+
+# Class shares.
+SHARES_PULL = 0.05  # the source's shares count as this part of the target's rows
+SHARES_STEPS = 40
+SOFT_PRIOR = 0.1  # the part of the source's shares in shares estimated from moved features
+
+# The neighbour graph.
+NEIGHBOURS = 8
+ONE_WAY_WEIGHT = 0.05  # a link that is not returned usually leads from a rare class into a big one
+REACH = 0.55
+HOPS = 3
+
+# Classes as Gaussians.
+SHRINKAGE = 0.5  # of a covariance, towards its mean variance
+NOISE_WEIGHT = 0.4  # of what varies between target neighbours, in the classes' covariance,
+NOISE_ROWS = 500  # half of which is reached at this many rows
+MIXTURE_STEPS = 10
+MIXTURE_START = 0.7  # a shift shrinks the classes' layout, at first by this factor
+GAUSSIAN_STEPS = 8
+ANCHOR_ROWS = 10  # a class with fewer target rows leans on the source
+
+# Following clusters. Each pair is a value under skewed shares and under even ones.
+CLUSTER_STEPS = 12
+EVEN_WITHIN = 0.135  # nats from equal shares
+TARGET_SHARPNESS = 6.4, 10.6
+SOURCE_SHARPNESS = 12.0, 4.2
+SHARES_POWER = 0.65, -1.15
+CLUSTER_ANCHOR_ROWS = 18, 2
+FIRST_HEAT = 0.25  # scores start at this part of their size, and the source's say ends at it
+LINE_SCALE = 28  # on a line, a squared distance over this stands in for a cosine
+
+# A rehearsal's veto. The other weights of trust are fitted, and stand in trust_weights.py.
+VETO_GRACE = 0.05  # an expert may fall this far behind the source model's accuracy,
+VETO_EXCUSE = 0.3  # and by this part of the confidence that the source model lost on the target
+VETO_SLOPE = 30  # log weight lost per unit of accuracy beyond that
+
+# Carrying the inference to new rows.
+CORRECTION_WIDTH = 2.0  # the kernel falls by this many e-folds at the median distance
+CORRECTION_RIDGE = 0.1
+
+# The open set.
+NOVELTY_REACH = 0.85
+NOVELTY_HOPS = 8
+NOVELTY_SHRINKAGE = 0.3
+LEAST_MATCH = 0.5, 0.6  # the rehearsed threshold is kept in this range, as a shift blurs matches
+UNKNOWN_REHEARSAL = -0.15  # where clusters rehearse worse than this, classes have several each
+NEAR_QUANTILE = 0.1  # of the rows' distances to their classes, which stands for a known row's
+EXPLAINED_MOVE = 0.9  # the part of the shift that far rows must account for
+CORE_QUANTILE = 0.7  # the rows of a class that match better than this locate it in the target
+UNKNOWN_LEAK = 0.2  # poor matches link to good ones less than this part of what chance gives,
+UNKNOWN_APART = 0.3  # and lie further from the classes by this part of the way between two

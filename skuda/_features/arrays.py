@@ -1,0 +1,72 @@
+"""What lets one function serve numpy arrays and torch tensors, without importing torch."""
+
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+Array = Any  # a numpy array or a dense tensor
+Matrix = Any  # or a CSR matrix
+
+
+def is_tensor(values: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(values, torch.Tensor)
+
+
+def namespace(values: Matrix) -> Any:
+    """Return numpy or torch, which spell the functions that prediction needs alike."""
+    return sys.modules["torch"] if is_tensor(values) else np
+
+
+def to_host(values: Any) -> Any:
+    return values.detach().cpu().numpy() if is_tensor(values) else values
+
+
+def dense(values: Matrix) -> Array:
+    return values.toarray() if sparse.issparse(values) else values
+
+
+def full_precision(values: Matrix) -> AbstractContextManager:
+    """Undo any autocast that the caller is in."""
+    if not is_tensor(values):
+        return nullcontext()
+    return namespace(values).autocast(values.device.type, enabled=False)
+
+
+def squared_lengths(rows: Matrix) -> Array:
+    if isinstance(rows, np.ndarray):
+        return np.einsum("ij,ij->i", rows, rows)
+    return (rows * rows).sum(axis=1)
+
+
+def squared_distances(rows: Array, others: Array) -> Array:
+    distances = rows @ (-2 * others.T)
+    distances += squared_lengths(rows)[:, None]
+    distances += squared_lengths(others)
+    return namespace(rows).clip(distances, 0, None, out=distances)
+
+
+def softmax(logits: Array) -> Array:
+    xp = namespace(logits)
+    return as_shares(xp.exp(logits - xp.amax(logits, axis=-1, keepdims=True)))
+
+
+def as_shares(values: Array) -> Array:
+    """Scale the last axis to a sum of one, or leave it at zero."""
+    return values / (values.sum(axis=-1, keepdims=True) + 1e-30)
+
+
+def one_hot(labels: np.ndarray, n_classes: int) -> np.ndarray:
+    return (labels[:, None] == np.arange(n_classes)).astype(np.float32)
+
+
+def widened(values: Array, width: int) -> Array:
+    """Append columns of zeros, for classes that the source lacks."""
+    missing = width - values.shape[-1]
+    if missing == 0:
+        return values
+    xp = namespace(values)
+    return xp.concatenate([values, *[xp.zeros_like(values[..., :1])] * missing], axis=-1)

@@ -1,0 +1,87 @@
+"""Project scaled rows on principal axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skuda._constants import NARROW
+from skuda._features.arrays import Array, Matrix, dense, namespace, squared_lengths
+from skuda._features.scaling import clipped
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A part that is None is skipped."""
+
+    low: Array = None  # clip each column to this
+    high: Array = None  # and this
+    axes: Array = None  # project
+    center: Array = None  # subtract this, and bring rows to about unit length
+    radius: float = 1.0  # their typical length before that
+    from_unit_rows: bool = False  # bring rows to about unit length before the centring too
+
+    def __call__(self, scaled: Matrix) -> Array:
+        rows, width = clipped(scaled, self.low, self.high), scaled.shape[1]
+        Z = self.along_axes(rows)
+        if self.from_unit_rows:
+            Z = Z / softened(squared_lengths(rows), width)
+        if self.center is None:
+            return Z
+        Z = (Z - self.center) / self.radius
+        Z /= softened(squared_lengths(Z), width)
+        return Z
+
+    def along_axes(self, rows: Matrix) -> Array:
+        return dense(rows) if self.axes is None else rows @ self.axes
+
+
+def softened(squared: Array, width: int) -> Array:
+    """Return a column of lengths, pulled towards their typical value of one.
+
+    Among thousands of features a row's length is noise, but among a few it is much of the signal.
+    """
+    kept = NARROW**2 / (NARROW**2 + width**2)
+    return namespace(squared).sqrt((1 - kept) * squared + kept)[:, None]
+
+
+def principal_axes(
+    rows: Matrix,
+    center: np.ndarray,
+    n_components: int,
+    rng: np.random.Generator,
+    factor: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return axes that span the leading components of the rows' covariance plus factor' factor.
+
+    Subspace iteration (Halko et al. 2011). Any orthonormal basis of the span will do, because
+    nothing downstream depends on a rotation.
+    """
+    n_rows = rows.shape[0]
+    extra = center[None][:0] if factor is None else factor * n_rows**0.5
+
+    def span(Z: np.ndarray) -> np.ndarray:
+        own, others = Z[:n_rows], Z[n_rows:]
+        return orthonormal(rows.T @ own - np.outer(center, own.sum(axis=0)) + extra.T @ others)
+
+    size = n_rows + len(extra)
+    axes = span(rng.standard_normal((size, min(n_components, size)), np.float32))
+    return span(orthonormal(np.vstack([rows @ axes - center @ axes, extra @ axes])))
+
+
+def orthonormal(columns: np.ndarray) -> np.ndarray:
+    """Return an orthonormal basis of the columns' span; one zero column if they span nothing."""
+    columns = columns / (abs(columns).max() + 1e-30)
+    return columns @ whitening(columns.T @ columns)
+
+
+def whitening(covariance: np.ndarray, least: float = 1e-6) -> np.ndarray:
+    """Return axes of unit variance, leaving out those with under `least` of the largest's."""
+    values, vectors = eigh(covariance)
+    kept = values > least * values[-1] + 1e-20
+    return vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else 0 * vectors[:, :1]
+
+
+def eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the eigenvalues, smallest first, and eigenvectors of a covariance."""
+    values, vectors = np.linalg.eigh(matrix)
+    return values.clip(min=0), vectors

@@ -1,0 +1,176 @@
+"""Describe the source by its moments, and from those find the space that it shares with a target.
+
+No source row is needed for the second step, so a saved model can take it for any later batch.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from skuda._constants import (
+    AXES_ROWS,
+    CLIP,
+    COLUMN_ROWS,
+    COMPONENTS,
+    MOSTLY_ZERO,
+    WORD_COMPONENTS,
+)
+from skuda._features.arrays import Matrix, squared_lengths
+from skuda._features.projection import Projection, eigh, principal_axes, softened
+from skuda._features.samples import Labelled, effective_size, subsample
+from skuda._features.scaling import Scaling, clipped, fit_scaling, widened_limits
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """Classes as means with one shared covariance."""
+
+    means: np.ndarray
+    covariance: np.ndarray
+
+    def draw(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        variances, vectors = eigh(self.covariance)
+        noise = rng.standard_normal((len(codes), len(variances)), np.float32)
+        return self.means[codes] + noise @ (vectors * np.sqrt(variances)).T
+
+
+@dataclass(frozen=True)
+class SourceView:
+    scaling: Scaling
+    projection: Projection  # on the source's own axes, without centring
+    n_components: int  # of a space shared with a target
+    shares: np.ndarray
+    means: np.ndarray  # of each class, by scaled column
+    variances: np.ndarray  # within the classes, by scaled column
+    spreads: np.ndarray  # each class's variance, summed over the columns
+    covariance: np.ndarray  # within the classes, along the axes
+
+    @property
+    def center(self) -> np.ndarray:
+        return self.shares @ self.means
+
+    def clip(self, scaled: Matrix) -> Matrix:
+        return clipped(scaled, self.projection.low, self.projection.high)
+
+    def shared_with(
+        self, target: Matrix | None, rng: np.random.Generator
+    ) -> tuple[Projection, Gaussians]:
+        """Return the projection for the source and a scaled target, and the classes in it."""
+        low, high, axes = self.projection.low, self.projection.high, self.projection.axes
+        center, width = self.center, self.means.shape[1]
+        factor = None
+        if axes is not None:
+            variances, vectors = eigh(self.covariance)
+            factor = (axes @ (vectors * np.sqrt(variances))).T
+        if target is not None:
+            target = target[subsample(target.shape[0], AXES_ROWS, rng)]
+            low, high = widened_limits(target[:: 1 + target.shape[0] // COLUMN_ROWS], low, high)
+            target = clipped(target, low, high)
+            center = (center + target.mean(axis=0)) / 2
+        means, covariance = self.means - center, self.covariance
+
+        if factor is not None:
+            if width <= self.n_components:
+                axes = None
+            elif target is not None:
+                between = means * np.sqrt(self.shares)[:, None]
+                source = np.vstack([factor, between])
+                axes = principal_axes(target, center, self.n_components, rng, source)
+            residual = (self.variances - squared_lengths(factor.T)).clip(min=0)
+            if axes is None:
+                covariance = factor.T @ factor + np.diag(residual)
+            else:
+                means, center, factor = means @ axes, center @ axes, factor @ axes
+                covariance = factor.T @ factor + (axes.T * residual) @ axes
+        plain = Projection(low, high, axes)
+        if self.scaling.factor is None:
+            return plain, Gaussians(means + center, covariance)
+
+        # Rows are brought to unit length, which scales each class by about its typical length.
+        kept = np.trace(covariance) / (self.shares @ self.spreads + 1e-30)
+        lengths = squared_lengths(means) + kept * self.spreads
+        typical = self.shares @ lengths
+        if target is not None:
+            typical = (typical + squared_lengths(plain.along_axes(target) - center).mean()) / 2
+        radius = max(float(typical), 1e-12) ** 0.5
+        factors = 1 / (radius * softened(lengths / radius**2, width))
+        classes = Gaussians(means * factors, covariance * (self.shares @ factors**2))
+        return Projection(low, high, axes, center, radius), classes
+
+
+def describe_source(
+    block: Matrix,
+    source: Labelled,
+    rng: np.random.Generator,
+    n_components: int | str | None = "auto",
+    scale: bool = True,
+) -> tuple[SourceView, Matrix]:
+    """Return the view of a sample of the source, and the sample as the view scales it."""
+    scaling, low, high = Scaling(), None, None
+    if scale:
+        scaling, low, high = _fit_columns(block, source, rng)
+    scaled = scaling(block)
+    rows, width = clipped(scaled, low, high), scaled.shape[1]
+    means, variances = _moments(rows, source)
+
+    n_own = COMPONENTS if n_components is None or isinstance(n_components, str) else n_components
+    if n_components == "auto" and (block != 0).sum() < MOSTLY_ZERO * block.shape[0] * width:
+        n_own = WORD_COMPONENTS
+    axes = None
+    if width > n_own:
+        few = rows[subsample(rows.shape[0], AXES_ROWS, rng)]
+        axes = principal_axes(few, few.mean(axis=0), n_own, rng)
+    projection = Projection(low, high, axes)
+    residuals = projection.along_axes(rows) - projection.along_axes(means)[source.codes]
+    residuals *= np.sqrt(source.within_class * source.shares[source.codes])[:, None]
+    spreads = source.class_means(squared_lengths(rows)) - squared_lengths(means)
+    view = SourceView(
+        scaling,
+        projection,
+        COMPONENTS if isinstance(n_components, str) else n_components or width,
+        source.shares,
+        means,
+        variances,
+        spreads.clip(min=0),
+        residuals.T @ residuals,
+    )
+    return view, scaled
+
+
+def class_signal(means: np.ndarray, variances: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return the part of each column's variance that lies between the classes."""
+    between = shares @ np.square(means - shares @ means)
+    return between / (between + variances + 1e-20)
+
+
+def beyond_chance(signal: np.ndarray, source: Labelled) -> np.ndarray:
+    """Subtract the most that any of so many columns would show by chance."""
+    freedom, log_width = source.n_classes - 1, np.log(len(signal))
+    chance = freedom + 2 * np.sqrt(freedom * log_width) + log_width
+    return (signal - float(chance) / effective_size(source.weights)).clip(min=0)
+
+
+def _fit_columns(
+    block: Matrix, source: Labelled, rng: np.random.Generator
+) -> tuple[Scaling, np.ndarray, np.ndarray]:
+    """Return the scaling, and the limits of each scaled column."""
+    scaling = fit_scaling(block, subsample(block.shape[0], COLUMN_ROWS, rng))
+    limit = np.full(len(scaling.factor), CLIP, np.float32)
+    means, variances = _moments(clipped(scaling(block), -limit, limit), source)
+    center = source.shares @ means
+    # Columns that tell the classes apart are stretched, or a few would drown among the rest.
+    signal = beyond_chance(class_signal(means, variances, source.shares), source)
+    gain = np.sqrt(1 + signal / (signal.mean() + 1e-3))
+    total = variances + source.shares @ np.square(means - center)
+    gain /= np.sqrt(total @ gain**2) or 1
+    if sparse.issparse(block):
+        center[:] = 0
+    return scaling.then(center, gain), (-limit - center) * gain, (limit - center) * gain
+
+
+def _moments(rows: Matrix, source: Labelled) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes' means, and each column's variance within the classes."""
+    means = source.class_means(rows)
+    weights = source.within_class * source.shares[source.codes]
+    return means, (weights @ (rows * rows) - source.shares @ means**2).clip(min=0)

@@ -1,0 +1,97 @@
+"""Classes as Gaussians with one covariance, and the expert that refits them to the target."""
+
+import numpy as np
+
+from skuda._constants import (
+    ANCHOR_ROWS,
+    GAUSSIAN_STEPS,
+    NOISE_ROWS,
+    NOISE_WEIGHT,
+    SHARES_PULL,
+    SHRINKAGE,
+    SOFT_PRIOR,
+)
+from skuda._features.arrays import as_shares, softmax, squared_lengths
+from skuda._features.projection import whitening
+from skuda._features.views import Gaussians
+from skuda._inference.neighbours import NeighbourGraph
+from skuda._inference.shares import with_shares
+
+
+def with_ridge(covariance: np.ndarray, shrinkage: float, means: np.ndarray) -> np.ndarray:
+    """Add a share of the mean variance to every variance."""
+    # Where a class's rows are all alike, the covariance is only rounding error, of either sign.
+    rounding = 2e-5 * float(squared_lengths(means).max()) + 1e-7
+    ridge = max(shrinkage * float(covariance.diagonal().mean()), rounding)
+    return covariance + ridge * np.eye(len(covariance), dtype=np.float32)
+
+
+def discriminant_axes(classes: Gaussians, shrinkage: float = SHRINKAGE) -> np.ndarray:
+    """Return the axes that best tell the classes apart, along which each has unit variance."""
+    covariance = with_ridge(classes.covariance, shrinkage, classes.means)
+    if len(classes.means) > len(covariance):
+        return whitening(covariance)
+    contrasts = (classes.means - classes.means.mean(axis=0)).T
+    slopes = np.linalg.solve(covariance, contrasts)
+    return slopes @ whitening(contrasts.T @ slopes, least=1e-5)
+
+
+def project(Z: np.ndarray, means: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows and the class means along the axes, centred between the classes."""
+    means = means @ axes
+    return Z @ axes - means.mean(axis=0), means - means.mean(axis=0)
+
+
+def with_target_noise(source: Gaussians, Z: np.ndarray, graph: NeighbourGraph) -> Gaussians:
+    """Discount what varies between neighbours in the target, which cannot be their class."""
+    noise = Z - graph.links @ Z
+    noise = noise.T @ noise
+    noise *= np.trace(source.covariance) / (np.trace(noise) + 1e-6)
+    share = NOISE_WEIGHT * len(Z) / (len(Z) + NOISE_ROWS)
+    return Gaussians(source.means, (1 - share) * source.covariance + share * noise)
+
+
+def within_covariance(Z: np.ndarray, gram: np.ndarray, proba: np.ndarray) -> np.ndarray:
+    sums = proba.T @ Z
+    return (gram - (sums.T / (proba.sum(axis=0) + 1e-6)) @ sums) / len(Z)
+
+
+def move_means(
+    source_means: np.ndarray, Z: np.ndarray, proba: np.ndarray, anchor_rows: float = ANCHOR_ROWS
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the target's class means, and the shift from the source that they have in common.
+
+    A class with few rows in the target stays near its source mean plus the common shift.
+    """
+    counts = proba.sum(axis=0)[:, None] + 1e-6
+    # Squares, so that the doubt of many rows does not outweigh a rare class's few.
+    seen = as_shares(np.square(proba).T) @ Z
+    present = counts / (counts + 1)
+    shift = (present * (seen - source_means)).sum(axis=0) / present.sum()
+    anchored = source_means + shift
+    return anchored + counts / (counts + anchor_rows) * (seen - anchored), shift
+
+
+def refit_gaussians(
+    Z: np.ndarray,
+    source: Gaussians,
+    source_shares: np.ndarray,
+    proba: np.ndarray,
+    known_shares: np.ndarray | None,
+) -> np.ndarray:
+    """Run EM on the target from the given probabilities, held near the source's classes."""
+    (n_rows, width), gram = Z.shape, Z.T @ Z
+    anchor_rows = ANCHOR_ROWS + SHARES_PULL * n_rows / len(source_shares)
+    shrinkage = SOFT_PRIOR + SHRINKAGE * min(1, 2 * width / n_rows)
+    for _ in range(GAUSSIAN_STEPS):
+        counts = proba.sum(axis=0)
+        anchored = source.means + Z.mean(axis=0) - counts @ source.means / n_rows
+        means = (proba.T @ Z + anchor_rows * anchored) / (counts + anchor_rows)[:, None]
+        covariance = (source.covariance + within_covariance(Z, gram, proba)) / 2
+        rows, means = project(Z, means, discriminant_axes(Gaussians(means, covariance), shrinkage))
+        logits = rows @ means.T - squared_lengths(means) / 2
+        if known_shares is None:
+            proba = softmax(logits + np.log(counts + SOFT_PRIOR * n_rows * source_shares))
+        else:
+            proba = with_shares(logits, known_shares)
+    return proba

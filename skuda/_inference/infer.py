@@ -1,0 +1,68 @@
+"""Infer the classes of a target's rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skuda._features.arrays import softmax
+from skuda._inference.calibration import sharpness_for
+from skuda._inference.experts import consult_experts
+from skuda._inference.shares import bias_for_shares, shares_by_em
+from skuda._inference.target import Target
+from skuda._inference.trust import expected_accuracy, read_signs, vetoes, weigh_experts
+from skuda._model.model import Kept
+
+
+@dataclass(frozen=True)
+class Inference:
+    target: Target
+    experts: np.ndarray  # probabilities by expert, row and class
+    kept: Kept  # the source model's part in
+    proba: np.ndarray  # their weighted mean
+    accuracy: float  # expected of the most likely classes
+    corrected: bool = False  # by what no expert knows: labels, or classes that the source lacks
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self.target.mean(self.proba)
+
+    def calibrated(self) -> np.ndarray:
+        """Return the probabilities at the confidence that the expected accuracy warrants."""
+        logits = np.log(self.proba + 1e-6)
+        return softmax(logits * sharpness_for(logits, self.accuracy, self.target.counts))
+
+    def accuracy_of(self, predicted: np.ndarray) -> float:
+        """Return the accuracy to expect of any classes given to the sampled rows."""
+        return float(self.target.mean(self.calibrated()[np.arange(len(predicted)), predicted]))
+
+
+def correct_shares(target: Target, known_shares: np.ndarray | None = None) -> Kept:
+    """Return the source model in the target's shares, which is all that an unmoved one needs."""
+    source_shares, as_is = target.view.shares, target.as_is
+    if known_shares is None:
+        return Kept(0, 1, shares_by_em(as_is, source_shares, target.counts) / source_shares)
+    bias = bias_for_shares(np.log(as_is + 1e-20), known_shares, target.counts)[0]
+    return Kept(0, 1, np.exp(bias - bias.max()))
+
+
+def infer(target: Target, known_shares: np.ndarray | None = None) -> Inference:
+    """Correct the shares and, as far as the features have moved, average the experts."""
+    shares_only = correct_shares(target, known_shares)
+    reweighted = shares_only(target.as_is)
+    confidence = float(target.mean(reweighted.max(axis=1)))
+    if (moved := target.shift.certainty) == 0:
+        return Inference(target, reweighted[None], shares_only, reweighted, confidence)
+
+    experts = consult_experts(target, reweighted, known_shares)
+    signs = read_signs(target, experts)
+    weights = weigh_experts(signs, vetoes(target, signs))
+    if known_shares is not None:
+        weights[:2] = 0, weights[:2].sum()
+    accuracy = expected_accuracy(
+        experts, np.tensordot(weights, experts, 1), target.summary.accuracy
+    )
+    weights *= moved
+    weights[1] += 1 - moved
+    kept = Kept(float(weights[0]), float(weights[1]), shares_only.ratios)
+    proba = np.tensordot(weights, experts, 1)
+    return Inference(target, experts, kept, proba, confidence + moved * (accuracy - confidence))

@@ -1,0 +1,64 @@
+"""Kernel ridge regression on a bounded number of centres."""
+
+import numpy as np
+
+from skuda._constants import CENTERS, CORRECTION_RIDGE, CORRECTION_WIDTH, KERNEL_RIDGES
+from skuda._features.arrays import one_hot, squared_distances
+from skuda._features.projection import eigh, whitening
+from skuda._features.samples import Labelled, subsample
+from skuda._model.parts import KernelRegression, gaussian_bumps
+
+
+def cross_validated_kernel(
+    Z: np.ndarray, source: Labelled, rng: np.random.Generator
+) -> tuple[KernelRegression, np.ndarray]:
+    """Regress the class indicators. Return the model and its leave-one-out values."""
+    centers, decay = _place_centers(Z, CENTERS, rng)
+    basis = whitening(gaussian_bumps(centers, centers, decay))
+    roots = np.sqrt(source.weights / source.weights.mean()).astype(np.float32)[:, None]
+    features = roots * gaussian_bumps(Z, centers, decay) @ basis
+    variances, vectors = eigh(features.T @ features)
+    features = features @ vectors
+    wanted = roots * (one_hot(source.codes, source.n_classes) - source.shares)
+    moments, squares = features.T @ wanted, features**2
+
+    def attempt(ridge: float) -> tuple[np.ndarray, np.ndarray]:
+        coef = moments / (variances + ridge)[:, None]
+        leverage = squares @ (1 / (variances + ridge))
+        return coef, (wanted - features @ coef) / (1 - leverage).clip(min=1e-3)[:, None]
+
+    coef, errors = min(map(attempt, KERNEL_RIDGES), key=lambda found: np.square(found[1]).sum())
+    model = KernelRegression(centers, decay, ((basis @ vectors @ coef).T, source.shares))
+    return model, (wanted - errors) / roots + source.shares
+
+
+def fit_correction(
+    Z: np.ndarray, wanted: np.ndarray, rng: np.random.Generator, n_centers: int = CENTERS
+) -> KernelRegression:
+    """Return a smooth function that takes about the wanted values at these rows."""
+    centers, decay = _place_centers(Z, n_centers, rng)
+    decay *= CORRECTION_WIDTH
+    mean = Z.mean(axis=0)
+    radius = float(np.sqrt(Z.var(axis=0).sum())) or 1.0
+    features = np.c_[gaussian_bumps(Z, centers, decay), (Z - mean) / radius, np.ones(len(Z))]
+    penalty, n = np.eye(features.shape[1]), len(centers)
+    penalty[:n, :n] = gaussian_bumps(centers, centers, decay) + 1e-3 * np.eye(n)
+    gram = features.T @ features + CORRECTION_RIDGE * penalty
+    coef = np.linalg.solve(gram, features.T @ wanted).T.astype(np.float32)
+    slopes = coef[:, n:-1] / radius
+    bumps = coef[:, :n].copy(), coef[:, -1] - slopes @ mean
+    return KernelRegression(centers, decay, bumps, slopes)
+
+
+def _place_centers(Z: np.ndarray, size: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    """Return centres, each a mean of three rows so that a saved model holds no row itself.
+
+    Also return one over the median squared distance.
+    """
+    pool = Z[subsample(len(Z), 4 * size, rng)]
+    distances = squared_distances(pool[subsample(len(pool), size, rng)], pool)
+    n_near = min(3, len(pool))
+    nearest = np.argpartition(distances, n_near - 1, axis=1)[:, :n_near]
+    few = distances[::4]
+    apart = few[few > 1e-5 * few.max()]
+    return pool[nearest].mean(axis=1), 1 / float(np.median(apart)) if apart.size else 1.0

@@ -1,0 +1,96 @@
+"""Linear models of the source, with their out-of-fold probabilities."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+
+from skuda._constants import FOLDS, LOGISTIC_C, LOGISTIC_STEPS, SHRINKAGE
+from skuda._features.arrays import as_shares, one_hot, softmax
+from skuda._features.projection import eigh
+from skuda._features.samples import Labelled
+from skuda._inference.calibration import log_loss
+from skuda._inference.gaussians import with_ridge
+from skuda._model.parts import Layer, linear
+
+
+def deal_folds(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return a fold for each row, dealt class by class. A class's only row is in none."""
+    folds = np.empty(len(codes), int)
+    folds[np.lexsort((rng.random(len(codes)), codes))] = np.arange(len(codes)) % FOLDS
+    return np.where(np.bincount(codes)[codes] > 1, folds, -1)
+
+
+def cross_validated_logistic(
+    Z: np.ndarray, source: Labelled, folds: np.ndarray
+) -> tuple[Layer, np.ndarray]:
+    """Return the mean of the folds' models at the best penalty, and their probabilities."""
+    weights = source.weights * (folds != np.arange(FOLDS)[:, None])
+    best: tuple[float, Layer, np.ndarray] | None = None
+    for layers in logistic_path(Z, source.codes, weights, LOGISTIC_C):
+        layer, proba = _pooled(layers, Z, folds)
+        loss = log_loss(proba, source)
+        if best is not None and loss >= best[0]:
+            break
+        best = loss, layer, proba
+    assert best is not None
+    return best[1:]
+
+
+def logistic_path(
+    Z: np.ndarray, codes: np.ndarray, weights: np.ndarray, Cs: Sequence[float]
+) -> Iterator[list[Layer]]:
+    """Yield, for each of scikit-learn's C, a multinomial regression per row of `weights`."""
+    n_models, (n_rows, width), n_classes = len(weights), Z.shape, int(codes.max()) + 1
+    weights = as_shares(weights).astype(np.float32)
+    center = Z.mean(axis=0)
+    variances, vectors = eigh((Z - center).T @ (Z - center) / n_rows)
+    rows = np.c_[(Z - center) @ vectors, np.ones(n_rows, np.float32)]
+    truth = np.ascontiguousarray(one_hot(codes, n_classes).T)
+
+    def objective(flat: np.ndarray, steps: np.ndarray, penalty: np.ndarray) -> tuple:
+        coef = flat.reshape(-1, width + 1).astype(np.float32) * steps
+        logits = (coef @ rows.T).reshape(n_models, n_classes, n_rows)
+        logits -= logits.max(axis=1, keepdims=True)
+        proba = np.exp(logits.clip(min=-30))
+        totals = proba.sum(axis=1)
+        loss = (weights * (np.log(totals) - logits[:, codes, np.arange(n_rows)])).sum()
+        errors = (proba / totals[:, None] - truth) * weights[:, None]
+        slope = errors.reshape(-1, n_rows) @ rows + penalty * coef
+        return float(loss + (penalty * coef**2).sum() / 2), (slope * steps).ravel().astype(float)
+
+    coef = np.zeros((n_models * n_classes, width + 1), np.float32)
+    options = {"maxiter": LOGISTIC_STEPS, "ftol": 1e-4, "maxcor": 5}
+    for C in Cs:
+        penalty = np.r_[np.full(width, 1 / (C * n_rows)), 0].astype(np.float32)
+        # In coordinates where the loss curves about equally, L-BFGS needs few iterations.
+        steps = (0.2 * np.r_[variances, 1].astype(np.float32) / n_classes + penalty) ** -0.5
+        start, settings = (coef / steps).ravel().astype(float), (steps, penalty)
+        found = minimize(objective, start, settings, "L-BFGS-B", jac=True, options=options)
+        coef = found.x.reshape(coef.shape).astype(np.float32) * steps
+        slopes = coef[:, :-1] @ vectors.T
+        biases = coef[:, -1] - slopes @ center
+        yield list(zip(np.split(slopes, n_models), np.split(biases, n_models), strict=True))
+
+
+def cross_validated_discriminant(
+    Z: np.ndarray, source: Labelled, folds: np.ndarray
+) -> tuple[Layer, np.ndarray]:
+    """The same for a linear discriminant, whose cost hardly grows with the classes."""
+    layers = []
+    for fold in range(FOLDS):
+        part, rows = source.take(folds != fold), Z[folds != fold]
+        means = part.class_means(rows)
+        residuals = (rows - means[part.codes]) * np.sqrt(as_shares(part.weights))[:, None]
+        covariance = with_ridge(residuals.T @ residuals, SHRINKAGE, means)
+        slopes = np.linalg.solve(covariance, means.T).T.astype(np.float32)
+        layers.append((slopes, np.log(source.shares) - (slopes * means).sum(axis=1) / 2))
+    return _pooled(layers, Z, folds)
+
+
+def _pooled(layers: list[Layer], Z: np.ndarray, folds: np.ndarray) -> tuple[Layer, np.ndarray]:
+    weight, bias = (np.mean(parts, axis=0) for parts in zip(*layers, strict=True))
+    logits = np.empty((len(Z), len(bias)), np.float32)
+    for fold, layer in enumerate([(weight, bias), *layers], start=-1):
+        logits[folds == fold] = linear(Z[folds == fold], layer)
+    return (weight, bias), softmax(logits)

@@ -1,0 +1,45 @@
+"""The nearest-neighbour graph of one domain."""
+
+import numpy as np
+from scipy import sparse
+
+from skuda._constants import HOPS, NARROW, NEIGHBOURS, ONE_WAY_WEIGHT, REACH
+from skuda._features.arrays import as_shares, squared_lengths
+
+
+class NeighbourGraph:
+    def __init__(self, Z: np.ndarray) -> None:
+        Z = Z - Z.mean(axis=0)
+        if Z.shape[1] > NARROW:
+            Z = directions(Z)
+        n_rows, size = len(Z), min(NEIGHBOURS + 1, len(Z))
+        own, half_lengths, found = np.arange(n_rows), squared_lengths(Z) / 2, []
+        for rows in np.array_split(own, 1 + n_rows // 512):
+            remoteness = half_lengths - Z[rows] @ Z.T
+            remoteness[np.arange(len(rows)), rows] = -np.inf  # each row is its own neighbour
+            found.append(np.argpartition(remoteness, size - 1, axis=1)[:, :size])
+        self.nearest = np.vstack(found)
+        mutual = (self.nearest[self.nearest] == own[:, None, None]).any(axis=2)
+        weights = as_shares(np.maximum(mutual, ONE_WAY_WEIGHT, dtype=np.float32))
+        starts = np.arange(0, weights.size + 1, size)
+        self.links = sparse.csr_array(
+            (weights.ravel(), self.nearest.ravel(), starts), 2 * (n_rows,)
+        )
+        self.to_others = as_shares(weights * (self.nearest != own[:, None]))
+
+    def smooth(self, values: np.ndarray, reach: float = REACH, hops: int = HOPS) -> np.ndarray:
+        """Spread values along the links (Zhou et al. 2004)."""
+        smoothed = values
+        for _ in range(hops):
+            smoothed = (1 - reach) * values + reach * (self.links @ smoothed)
+        return smoothed
+
+    def agreement(self, labels: np.ndarray) -> float:
+        """Return how often neighbours share a label: 0 at chance, near 1 always (Cohen's kappa)."""
+        observed = ((labels[self.nearest] == labels[:, None]) * self.to_others).sum(axis=1).mean()
+        chance = np.square(np.bincount(labels) / len(labels)).sum()
+        return float((observed - chance) / (1.02 - chance))  # finite for a single class too
+
+
+def directions(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.sqrt(squared_lengths(rows))[:, None] + 1e-12)

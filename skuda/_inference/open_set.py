@@ -1,0 +1,87 @@
+"""Infer a target that may hold classes which the source lacks. They are one more output."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skuda._constants import (
+    CORE_QUANTILE,
+    EXPLAINED_MOVE,
+    NEAR_QUANTILE,
+    NEIGHBOURS,
+    UNKNOWN_APART,
+    UNKNOWN_LEAK,
+    UNKNOWN_REHEARSAL,
+)
+from skuda._features.arrays import as_shares, one_hot, squared_distances, widened
+from skuda._inference.infer import Inference, infer
+from skuda._inference.novelty import Matches
+from skuda._inference.target import Target
+
+
+def infer_open_set(closed: Inference, known_shares: np.ndarray | None) -> Inference:
+    """Set aside the rows of no known class, and infer the others as a target of their own."""
+    target, n_classes = closed.target, closed.proba.shape[1]
+    shares = None if known_shares is None else as_shares(known_shares[:-1] + 1e-9)
+    unknown = np.zeros(len(target.rows), bool)
+    if target.shift.certainty > 0:  # or else the known classes explain it all
+        matches = Matches(target.Z, target.space[1], target.graph)
+        unknown = _explain_the_move(target, matches)
+        if not unknown.any() and target.summary.rehearsal.clusters > UNKNOWN_REHEARSAL:
+            unknown = _form_own_clusters(target, matches, closed.proba)
+    if not unknown.any():
+        found = closed if shares is None else infer(target, shares)
+        return replace(found, proba=widened(found.proba, n_classes + 1))
+
+    given = None if target.given is None else target.as_is[~unknown]
+    known = infer(Target(target.block[~unknown], target.source, target.summary, given), shares)
+    proba = closed.proba.copy()
+    proba[np.flatnonzero(~unknown)[known.target.rows]] = known.proba
+    doubt = target.graph.smooth(unknown.astype(np.float32))[:, None]
+    proba = np.c_[(1 - doubt) * proba, doubt]
+    accuracy = known.accuracy + (closed.accuracy - known.accuracy) * float(target.mean(unknown))
+    return Inference(target, closed.experts, known.kept, proba, accuracy, corrected=True)
+
+
+def _explain_the_move(target: Target, matches: Matches) -> np.ndarray:
+    """Mark the rows far from every class, if without them the target has hardly moved."""
+    distances = _distance_to_nearest(matches.smooth(matches.rows), matches.means)
+    apart = np.median(np.nanmin(_distances_among(matches.means), axis=1))
+    far = distances > np.quantile(distances, NEAR_QUANTILE) + apart / 2
+    if far.sum() <= NEIGHBOURS:
+        return np.zeros_like(far)
+    rest = target.summary.shift_test(target.view.clip(target.scaled[~far]), target.counts[~far])
+    return far & (rest.certainty == 0 or rest.size < (1 - EXPLAINED_MOVE) * target.shift.size)
+
+
+def _form_own_clusters(target: Target, matches: Matches, proba: np.ndarray) -> np.ndarray:
+    """Mark the rows that match no class, if they keep to themselves.
+
+    A large shift makes known rows look unfamiliar too, but leaves them among the familiar ones.
+    """
+    poor = matches.relative().max(axis=1) < target.summary.rehearsal.least_match
+    if min(poor.sum(), (~poor).sum()) <= NEIGHBOURS:
+        return np.zeros_like(poor)
+    leak = (target.graph.links @ ~poor)[poor].mean() / (~poor).mean()
+
+    members = one_hot(matches.smooth(proba).argmax(axis=1), proba.shape[1]).astype(bool)
+    cosines = np.where(members, matches.cosines, np.nan)[:, members.any(axis=0)]
+    is_core = cosines >= np.nanquantile(cosines, CORE_QUANTILE, axis=0)
+    cores = as_shares(is_core.T.astype(np.float32)) @ matches.rows
+    if len(cores) < 2:
+        return np.zeros_like(poor)
+    distances = _distance_to_nearest(matches.smooth(matches.rows), cores)
+    apart = (distances[poor].mean() - distances[~poor].mean()) / np.nanmedian(
+        _distances_among(cores)
+    )
+    return poor & (leak < UNKNOWN_LEAK and apart > UNKNOWN_APART)
+
+
+def _distance_to_nearest(rows: np.ndarray, means: np.ndarray) -> np.ndarray:
+    return np.sqrt(squared_distances(rows, means).min(axis=1))
+
+
+def _distances_among(means: np.ndarray) -> np.ndarray:
+    distances = np.sqrt(squared_distances(means, means)) + 1e-12
+    np.fill_diagonal(distances, np.nan)
+    return distances

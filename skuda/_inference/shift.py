@@ -1,0 +1,69 @@
+"""Test whether a target is more than the source's classes in new shares."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import chdtrc
+
+from skuda._constants import SHIFT_P_VALUES, WAVES
+from skuda._features.arrays import Matrix, as_shares, squared_lengths
+from skuda._features.projection import softened
+from skuda._features.samples import Labelled, effective_size
+
+
+@dataclass(frozen=True)
+class Shift:
+    p_value: float
+    size: float  # the squared distance beyond chance, over the variance within a class
+
+    @property
+    def certainty(self) -> float:
+        """Return how far the features count as moved, from 0 to 1."""
+        first, last = -np.log(SHIFT_P_VALUES)
+        return float(np.interp(-np.log(self.p_value + 1e-300), [first, last], [0, 1]))
+
+
+@dataclass(frozen=True)
+class ShiftTest:
+    """The source's classes in random Fourier features (Rahimi and Recht 2007)."""
+
+    signs: np.ndarray  # columns by waves
+    phases: np.ndarray
+    means: np.ndarray  # classes by waves
+    variances: np.ndarray  # of each class, summed over the waves
+    sizes: np.ndarray  # each class's effective rows
+    freedom: float  # of the chi-squared law that chance follows
+
+    def __call__(self, rows: Matrix, counts: np.ndarray) -> Shift:
+        """Measure how far the mean of clipped rows lies from the nearest mixture of the classes."""
+        mean = as_shares(counts) @ _waves(rows, self.signs, self.phases)
+        heavy = np.full(len(self.means), 100.0)  # holds the shares' sum at one
+        shares = nnls(np.vstack([self.means.T, heavy]), np.r_[mean, heavy[0]], maxiter=10**5)[0]
+        distance = np.square(mean - shares @ self.means).sum()
+        variance = shares @ self.variances + 1e-6
+        chance = variance / effective_size(counts) + shares**2 @ (self.variances / self.sizes)
+        p_value = chdtrc(self.freedom, self.freedom * distance / chance)
+        return Shift(float(p_value), float(max(distance - chance, 0) / variance))
+
+
+def fit_shift_test(rows: Matrix, source: Labelled, rng: np.random.Generator) -> ShiftTest:
+    signs = 2 * rng.integers(2, size=(rows.shape[1], WAVES), dtype=np.int8) - 1
+    phases = rng.uniform(0, 2 * np.pi, WAVES).astype(np.float32)
+    waves = _waves(rows, signs, phases)
+    means = source.class_means(waves)
+    residuals = waves - means[source.codes]
+    sizes = 1 / np.bincount(source.codes, source.within_class**2)
+    # A class of few rows shows too little of its variance, so each gets two rows of the pooled one.
+    seen = sizes * source.class_means(squared_lengths(residuals))
+    pooled = seen.sum() / max((sizes - 1).sum(), 1)
+    variances = (seen + 2 * pooled) / (sizes + 1)
+    covariance = ((residuals.T * source.weights) @ residuals).astype(float)
+    freedom = np.trace(covariance) ** 2 / (np.square(covariance).sum() + 1e-300)
+    return ShiftTest(signs, phases, means, variances, sizes, max(float(freedom), 1))
+
+
+def _waves(rows: Matrix, signs: np.ndarray, phases: np.ndarray) -> np.ndarray:
+    # Words that the source never saw are dropped, so a wide row's length would pass for a shift.
+    lengths = softened(squared_lengths(rows), rows.shape[1] // 8)
+    return np.cos(rows @ signs.astype(np.float32) / lengths + phases)

@@ -1,0 +1,116 @@
+"""Fit the classifier of the source, and calibrate it out of fold."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skuda._constants import (
+    COMPONENTS,
+    FOREST_COLUMNS,
+    KERNEL_SHARPNESS,
+    KERNEL_WEIGHT,
+    LEAST_WEIGHT,
+    MANY_CLASSES,
+    MOST_SIGMAS,
+)
+from skuda._features.arrays import Matrix, as_shares, dense, softmax
+from skuda._features.projection import whitening
+from skuda._features.samples import Labelled
+from skuda._features.scaling import signed_root
+from skuda._features.views import SourceView, beyond_chance, class_signal
+from skuda._inference.calibration import fit_calibration, log_loss
+from skuda._inference.forest import grow_forest
+from skuda._inference.kernel import cross_validated_kernel
+from skuda._inference.logistic import (
+    cross_validated_discriminant,
+    cross_validated_logistic,
+    deal_folds,
+)
+from skuda._model.parts import Forest, floored_log
+from skuda._model.source import SourceModel, source_inputs
+
+
+def fit_source_model(
+    view: SourceView, scaled: Matrix, source: Labelled, rng: np.random.Generator
+) -> tuple[SourceModel, np.ndarray]:
+    """Return the model and its out-of-fold probabilities.
+
+    Its members learn in the class shares of `source`, and it predicts in those of `view`.
+    """
+    Z, directions = source_inputs(view, scaled)
+    folds, kernel, forest = deal_folds(source.codes, rng), None, None
+    if source.n_classes > MANY_CLASSES:
+        linear, proba = cross_validated_discriminant(Z, source, folds)
+        opinions = [proba]
+    else:
+        axes = _standardising_axes(view, scaled)
+        (slopes, bias), proba = cross_validated_logistic(Z @ axes, source, folds)
+        linear = slopes @ axes.T, bias
+        kernel, values = cross_validated_kernel(directions, source, rng)
+        opinions = [proba, softmax(KERNEL_SHARPNESS * values)]
+        if (columns := _forest_columns(view, source)).size:
+            forest, proba = _grow_in_own_units(view, scaled, columns, source, rng)
+            opinions.append(proba)
+
+    logits = [floored_log(proba) for proba in opinions]
+    calibrations = tuple(fit_calibration(values, source) for values in logits)
+    opinions = [calibrate(values) for calibrate, values in zip(calibrations, logits, strict=True)]
+    weights = _weigh(opinions, source)
+    mean = floored_log(sum(w * proba for w, proba in zip(weights, opinions, strict=True)))
+    overall = fit_calibration(mean, source)
+    overall = replace(overall, bias=overall.bias + np.log(view.shares / source.shares))
+    return SourceModel(view, linear, kernel, forest, calibrations, weights, overall), overall(mean)
+
+
+def _standardising_axes(view: SourceView, scaled: Matrix) -> np.ndarray:
+    """Return axes along which a plain penalty equals one on standardised columns."""
+    variances = view.variances + view.shares @ np.square(view.means - view.center)
+    # A rare flag would be blown up to many standard deviations.
+    peaks = dense(abs(view.clip(scaled)).max(axis=0)).ravel()
+    variances = np.maximum(variances, np.square(peaks / MOST_SIGMAS) * (variances > 0))
+    variances *= np.count_nonzero(variances)
+    if (axes := view.projection.axes) is None:
+        return np.diag(np.where(variances > 0, (variances + 1e-20) ** -0.5, 0))
+    return whitening((axes.T * variances) @ axes)
+
+
+def _grow_in_own_units(
+    view: SourceView,
+    scaled: Matrix,
+    columns: np.ndarray,
+    source: Labelled,
+    rng: np.random.Generator,
+) -> tuple[Forest, np.ndarray]:
+    """Trees need no root, and draw better thresholds without it."""
+    scaling, table = view.scaling, dense(scaled[:, columns]).clip(-1e15, 1e15)
+    if scaling.root is None:
+        return grow_forest(table, columns, source, rng)
+    root, origin = scaling.root[columns], np.zeros(len(columns), np.float32)
+    if scaling.offset is not None:
+        origin = scaling.offset[columns] * scaling.factor[columns] * root
+    table += origin
+    forest, proba = grow_forest(np.where(root, table * abs(table), table), columns, source, rng)
+    threshold = signed_root(forest.threshold, root[forest.feature]) - origin[forest.feature]
+    return replace(forest, threshold=threshold), proba
+
+
+def _forest_columns(view: SourceView, source: Labelled) -> np.ndarray:
+    """Give trees every column or, of very many, the few that hold most of the signal, if any do."""
+    signal = beyond_chance(class_signal(view.means, view.variances, view.shares), source)
+    if len(signal) <= FOREST_COLUMNS:
+        return np.arange(len(signal))
+    best = np.sort(np.argsort(-signal)[:COMPONENTS])
+    return best[signal[best] > 0] if signal[best].sum() > signal.sum() / 2 else best[:0]
+
+
+def _weigh(opinions: list[np.ndarray], source: Labelled) -> tuple[float, ...]:
+    if len(opinions) < 3:
+        return tuple(
+            as_shares(np.array([1 - KERNEL_WEIGHT, KERNEL_WEIGHT][: len(opinions)])).tolist()
+        )
+    linear, _, forest = opinions
+    share = min(
+        np.linspace(LEAST_WEIGHT, 1 - LEAST_WEIGHT, 7).tolist(),
+        key=lambda share: log_loss(share * linear + (1 - share) * forest, source),
+    )
+    return (1 - KERNEL_WEIGHT) * share, KERNEL_WEIGHT, (1 - KERNEL_WEIGHT) * (1 - share)

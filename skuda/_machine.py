@@ -1,0 +1,45 @@
+"""Choose the device, seed a fit, and refuse work that cannot fit in memory."""
+
+import os
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+
+def choose_device(name: Any) -> Any:
+    """Return a torch device, or None for the CPU."""
+    if name == "cpu":
+        return None
+    import torch
+
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+        if device.type not in ("cpu", "cuda", "mps"):
+            raise RuntimeError("skuda runs on 'cpu', 'cuda' and 'mps'.")
+        return None if device.type == "cpu" else torch.empty(0, device=device).device
+    except (AssertionError, RuntimeError, TypeError) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"device={name!r} is not available: {cause}") from error
+
+
+def draw_seed(random_state: int | np.random.RandomState | None) -> int:
+    """Return the seed of one fit, so that no global random state is read or advanced."""
+    try:
+        source = np.random.RandomState() if random_state is None else random_state
+        return int(check_random_state(source).randint(2**31 - 1))
+    except ValueError as error:
+        raise ValueError(f"random_state={random_state!r} is not a seed: {error}") from error
+
+
+def require_memory(n_bytes: int) -> None:
+    if not hasattr(os, "sysconf"):
+        return
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if n_bytes > total:
+        raise MemoryError(
+            f"This fit needs about {n_bytes / 2**30:,.1f} GiB, and there are "
+            f"{total / 2**30:,.1f} GiB. Lower n_components, or fit on a sample of the rows."
+        )

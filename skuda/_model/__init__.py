@@ -1,0 +1,1 @@
+"""A fitted model as plain arrays: prediction, the saved format and its migrations."""

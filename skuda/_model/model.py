@@ -1,0 +1,146 @@
+"""All that a fitted estimator needs to predict."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from skuda._features.arrays import (
+    Array,
+    Matrix,
+    as_shares,
+    full_precision,
+    is_tensor,
+    namespace,
+    softmax,
+    to_host,
+    widened,
+)
+from skuda._features.blocks import read_blocks
+from skuda._features.projection import Projection
+from skuda._features.scaling import Scaling
+from skuda._model.parts import Calibration, KernelRegression, Network
+from skuda._model.source import SourceModel
+
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The part of a prediction that the source model makes, in its own shares and in new ones."""
+
+    as_is: float
+    reweighted: float
+    ratios: Array  # of the new shares to the source's
+
+    @property
+    def weight(self) -> float:
+        return self.as_is + self.reweighted
+
+    def __call__(self, proba: Array) -> Array:
+        return self.as_is * proba + self.reweighted * as_shares(proba * self.ratios)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Adds up what is kept of the source model, a network and a correction, and calibrates that.
+
+    A part that is None is skipped.
+    """
+
+    n_outputs: int
+    source: SourceModel | None
+    scaling: Scaling | None  # None: the source model's
+    projection: Projection
+    kept: Kept | None = None
+    network: Network | None = None  # it has the weight that is not kept
+    correction: KernelRegression | None = None
+    calibration: Calibration | None = None
+
+    def predict_proba(
+        self, X: Matrix, name: str, source_proba: np.ndarray | None = None, device: Any = None
+    ) -> np.ndarray:
+        """`source_proba` stands in for the source model's, where a user's classifier gives it."""
+        parts, done = [], 0
+        for model, block in self._blocks(X, name, device):
+            given = None
+            if source_proba is not None:
+                given = _moved(source_proba[done : done + block.shape[0]], block)
+            parts.append(model._block_proba(block, given))
+            done += block.shape[0]
+        return _joined(parts)
+
+    def features(
+        self, X: Matrix, name: str, rows: np.ndarray | None = None, device: Any = None
+    ) -> np.ndarray:
+        """Return the rows as the network and the correction see them."""
+        bare = Model(self.n_outputs, None, self._scaling, self.projection)
+        blocks = bare._blocks(X, name, device, rows)
+        return _joined([model.projection(model._scaling(block)) for model, block in blocks])
+
+    def mix(self, source_proba: Array, Z: Array) -> Array:
+        """Return the logarithms of the probabilities, before calibration."""
+        if self.network is not None and self.kept is None and self.correction is None:
+            return self.network(Z)
+        terms, rest = [], 1.0
+        if self.kept is not None:
+            terms.append(widened(self.kept(source_proba), self.n_outputs))
+            rest -= self.kept.weight
+        if self.network is not None and rest > 0:
+            terms.append(rest * softmax(self.network(Z)))
+        if self.correction is not None:
+            terms.append(self.correction(Z))
+        proba = sum(terms[1:], terms[0]).clip(min=1e-4 / self.n_outputs)
+        return namespace(proba).log(proba)
+
+    def _block_proba(self, block: Matrix, source_proba: Array) -> Array:
+        scaled = Z = None
+        if self.kept is not None and source_proba is None:
+            assert self.source is not None
+            scaled = self.source.view.scaling(block)
+            source_proba = self.source(scaled)
+        if self.kept is None or self.kept.weight < 1 or self.correction is not None:
+            shared = scaled is not None and self.scaling is None
+            Z = self.projection(scaled if shared else self._scaling(block))
+        return (self.calibration or softmax)(self.mix(source_proba, Z))
+
+    @property
+    def _scaling(self) -> Scaling:
+        if self.scaling is not None:
+            return self.scaling
+        assert self.source is not None
+        return self.source.view.scaling
+
+    def _blocks(
+        self, X: Matrix, name: str, device: Any, rows: np.ndarray | None = None
+    ) -> Iterator[tuple["Model", Matrix]]:
+        """Yield each block with this model on the block's device."""
+        model = None
+        for block in read_blocks(X, name, device, rows):
+            model = model or _moved(self, block)
+            with full_precision(block):
+                yield model, block
+
+
+def map_arrays(part: Part, function: Callable[[np.ndarray], Any]) -> Part:
+    """Return a copy of nested parts with the function applied to each array."""
+    mapped: Any = part
+    if isinstance(part, np.ndarray):
+        mapped = function(part)
+    elif isinstance(part, tuple):
+        mapped = tuple(map_arrays(item, function) for item in part)
+    elif is_dataclass(part) and not isinstance(part, type):
+        values = {field.name: getattr(part, field.name) for field in fields(part)}
+        mapped = replace(part, **{key: map_arrays(item, function) for key, item in values.items()})
+    return mapped
+
+
+def _moved(part: Part, block: Matrix) -> Part:
+    if not is_tensor(block):
+        return part
+    return map_arrays(part, lambda array: namespace(block).tensor(array, device=block.device))
+
+
+def _joined(parts: list[Array]) -> np.ndarray:
+    return to_host(namespace(parts[0]).concatenate(parts))

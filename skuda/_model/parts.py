@@ -1,0 +1,95 @@
+"""The small predictors that a model is made of. Each works on numpy arrays and on tensors."""
+
+from dataclasses import dataclass
+
+from skuda._constants import FLOOR
+from skuda._features.arrays import Array, namespace, softmax, squared_distances
+
+Layer = tuple[Array, Array]  # a weight, outputs by inputs, and a bias
+
+
+def linear(rows: Array, layer: Layer) -> Array:
+    weight, bias = layer
+    return rows @ weight.T + bias
+
+
+def floored_log(proba: Array) -> Array:
+    return namespace(proba).log(proba + FLOOR / proba.shape[-1])
+
+
+@dataclass(frozen=True)
+class Calibration:
+    sharpness: float
+    bias: Array
+
+    def __call__(self, logits: Array) -> Array:
+        return softmax(self.sharpness * logits + self.bias)
+
+
+@dataclass(frozen=True)
+class KernelRegression:
+    """A linear function of Gaussian bumps and, optionally, of the row itself."""
+
+    centers: Array
+    decay: float
+    bumps: Layer
+    slopes: Array = None
+
+    def __call__(self, Z: Array) -> Array:
+        values = linear(gaussian_bumps(Z, self.centers, self.decay), self.bumps)
+        return values if self.slopes is None else values + Z @ self.slopes.T
+
+
+def gaussian_bumps(Z: Array, centers: Array, decay: float) -> Array:
+    xp, exponents = namespace(Z), squared_distances(Z, centers)
+    exponents *= -decay
+    # Smaller values would be denormal in a product, which is slow.
+    return xp.exp(xp.clip(exponents, -30, None, out=exponents), out=exponents)
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Trees as one list of nodes. A right child follows its sibling; a leaf is its own child."""
+
+    columns: Array  # the scaled columns that the trees read
+    roots: Array
+    feature: Array
+    threshold: Array
+    left: Array
+    votes: Array  # nodes by classes, in 255ths
+
+    def __call__(self, table: Array) -> Array:
+        """Return class probabilities for the forest's own columns."""
+        xp, (n_rows, width) = namespace(table), table.shape
+        values, n_trees = table.reshape(-1), len(self.roots)
+        walkers = xp.ones_like(table[:, 0], dtype=xp.int64).cumsum(0) - 1
+        starts = xp.tile(walkers * width, (n_trees,))
+        nodes = (self.roots[:, None] + 0 * walkers).reshape(-1)
+        walkers, leaves = xp.ones_like(nodes).cumsum(0) - 1, xp.empty_like(nodes)
+        feature, left = (xp.asarray(part, dtype=xp.int64) for part in (self.feature, self.left))
+        while len(nodes):
+            for _ in range(4):  # then those that have arrived are set aside
+                right = values.take(starts + feature.take(nodes)) > self.threshold.take(nodes)
+                nodes = left.take(nodes) + right
+            leaves[walkers] = nodes
+            (going,) = xp.where(left.take(nodes) != nodes)
+            nodes, starts, walkers = nodes.take(going), starts.take(going), walkers.take(going)
+        votes = self.votes[leaves].reshape(n_trees, n_rows, -1).sum(axis=0, dtype=xp.int32)
+        return xp.asarray(votes, dtype=xp.float32) / (255 * n_trees)
+
+
+@dataclass(frozen=True)
+class Network:
+    """An encoder per domain, each of any number of ReLU layers, and a linear classifier."""
+
+    classifier: Layer
+    source_encoder: tuple[Layer, ...] = ()
+    target_encoder: tuple[Layer, ...] = ()
+
+    def embed(self, Z: Array, domain: str = "target") -> Array:
+        for layer in self.source_encoder if domain == "source" else self.target_encoder:
+            Z = linear(Z, layer).clip(min=0)
+        return Z
+
+    def __call__(self, Z: Array) -> Array:
+        return linear(self.embed(Z), self.classifier)

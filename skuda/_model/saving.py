@@ -1,0 +1,67 @@
+"""The saved format: a model's parts as dictionaries of plain arrays, and older formats."""
+
+from dataclasses import fields, is_dataclass
+from typing import Any, get_args, get_type_hints
+
+import numpy as np
+
+from skuda._features.projection import Projection
+from skuda._features.scaling import Scaling
+from skuda._model.model import Model
+from skuda._model.parts import Network
+
+SAVED_FORMAT = 2
+
+
+def to_plain(part: Any) -> Any:
+    if isinstance(part, tuple):
+        return tuple(map(to_plain, part))
+    if is_dataclass(part):
+        return {field.name: to_plain(getattr(part, field.name)) for field in fields(part)}
+    return part
+
+
+def from_plain(saved: Any, annotation: Any) -> Any:
+    """Rebuild parts by their type annotations, so that a file names no private class."""
+    kinds = [kind for kind in (annotation, *get_args(annotation)) if is_dataclass(kind)]
+    if not kinds or saved is None:
+        return saved
+    if isinstance(saved, tuple):
+        return tuple(from_plain(item, kinds[0]) for item in saved)
+    kind: Any = kinds[0]
+    hints = get_type_hints(kind)
+    return kind(**{name: from_plain(value, hints[name]) for name, value in saved.items()})
+
+
+def upgraded(state: dict[str, Any]) -> dict[str, Any]:
+    """Return a saved estimator's state in the current format."""
+    if (found := state["_saved_format"]) > SAVED_FORMAT:
+        raise ValueError(
+            f"This model was saved in format {found} by a newer skuda; this one reads up to "
+            f"format {SAVED_FORMAT}. Upgrade skuda to open it."
+        )
+    return _from_format_1(dict(state)) if found == 1 else state
+
+
+def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 was the estimator's attributes, with no source model and no summary."""
+    del state["_saved_format"]
+    if "_predictor" not in state:
+        return {"parameters": state, "fitted": {}}
+    old, layers = state.pop("_compression"), state.pop("_predictor")
+    scaling = Scaling()
+    if old["unit"] is not None:
+        factor = np.broadcast_to(1 / old["unit"], state["n_features_in_"]).copy()
+        root = np.ones(len(factor), bool) if old["root"] else None
+        scaling = Scaling(None, root, old["offset"], factor)
+    centred = old["center"] is not None
+    projection = Projection(None, None, old["axes"], old["center"], old["radius"], centred)
+    network = None
+    if layers["classifier"] is not None:
+        encoders = (layers[f"{domain}_encoder"] for domain in ("source", "target"))
+        network = Network(layers["classifier"], *((layer,) if layer else () for layer in encoders))
+    model = Model(len(state["_columns"]), None, scaling, projection, network=network)
+    names = [name for name in state if name.endswith("_") or name.startswith("_column")]
+    fitted = {name: state.pop(name) for name in names}
+    fitted |= {"_model": to_plain(model), "_summary": None, "_own_view": None}
+    return {"parameters": state, "fitted": fitted}

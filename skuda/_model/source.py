@@ -1,0 +1,44 @@
+"""The classifier of the source, which knows nothing of any target."""
+
+from dataclasses import dataclass
+
+from skuda._constants import KERNEL_SHARPNESS
+from skuda._features.arrays import Array, Matrix, dense, softmax, squared_lengths
+from skuda._features.projection import softened
+from skuda._features.views import SourceView
+from skuda._model.parts import Calibration, Forest, KernelRegression, Layer, floored_log, linear
+
+
+@dataclass(frozen=True)
+class SourceModel:
+    """A calibrated mean of a linear model and, where they exist, a kernel model and a forest."""
+
+    view: SourceView
+    linear: Layer
+    kernel: KernelRegression | None
+    forest: Forest | None
+    calibrations: tuple[Calibration, ...]  # of each that exists, in that order
+    weights: tuple[float, ...]
+    overall: Calibration
+
+    def __call__(self, scaled: Matrix) -> Array:
+        Z, directions = source_inputs(self.view, scaled)
+        opinions = [softmax(linear(Z, self.linear))]
+        if self.kernel is not None:
+            opinions.append(softmax(KERNEL_SHARPNESS * self.kernel(directions)))
+        if self.forest is not None:
+            opinions.append(self.forest(dense(scaled[:, self.forest.columns])))
+        mean = sum(
+            weight * calibrate(floored_log(proba))
+            for weight, calibrate, proba in zip(
+                self.weights, self.calibrations, opinions, strict=True
+            )
+        )
+        return self.overall(floored_log(mean))
+
+
+def source_inputs(view: SourceView, scaled: Matrix) -> tuple[Array, Array]:
+    """Return the rows along the source's axes, as they are and at about unit length."""
+    rows = view.clip(scaled)
+    Z = view.projection.along_axes(rows)
+    return Z, Z / softened(squared_lengths(rows), rows.shape[1])

@@ -1,1 +1,0 @@
-"""Compression and inference on tensors, with no scikit-learn glue."""

@@ -1,0 +1,1 @@
+"""The baselines' training steps, apart from the estimators so that only a fit imports torch."""
