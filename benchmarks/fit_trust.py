@@ -6,7 +6,7 @@ FOLDER holds the files that suites.py names, and the data sets of shifts.py unde
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,20 +28,24 @@ from skuda._inference.experts import EXPERTS, consult_experts
 from skuda._inference.infer import correct_shares
 from skuda._inference.summary import sample_source, summarise
 from skuda._inference.target import Target
+from skuda.datasets import make_shifted_features
 
 SEED = 100  # the results are reported on other seeds
 ROWS = 200  # of each task
 # Which experts a sign may speak for. With every pair free, the harm on data left out rose by half.
 SPEAKS_FOR = {
-    "clustered": ["reweighted", "recentred", "gaussians", "clusters"],
-    "confidence_lost": ["reweighted", "clusters"],
-    "agreement_gained": ["clusters"],
-    "log_columns": ["reweighted", "recentred", "clusters"],
+    "clustered": ["reweighted", "recentred", "gaussians", "clusters", "refined"],
+    "confidence_lost": ["reweighted", "clusters", "refined"],
+    "agreement_gained": ["clusters", "refined"],
+    "mixture_consent": ["clusters"],
+    "shares_changed": ["reweighted", "recentred", "refined"],
+    "log_classes": ["clusters", "refined"],
+    "log_columns": ["reweighted", "recentred", "clusters", "refined"],
     "log_shift": ["reweighted"],
 }
 # Unmoved tasks stand for moves too small to matter. The image suites are few, and floors.
 SCENARIO_WEIGHTS = {"same": 0.15, "shares": 0.15, "noisy": 0.5, "pooled": 0.6, "suite": 2}
-HARM_WEIGHT = 4  # a point lost to the source model, beyond two, counts as this many more
+HARM_WEIGHT = 6  # a point lost to the source model, beyond three, counts as this many more
 LOG_LOSS_WEIGHT = 0.1
 PENALTY = 3e-4
 
@@ -51,8 +55,8 @@ def consult(task: Task, with_plain: bool = True) -> list[dict[str, Any]]:
     source = Labelled(np.arange(len(codes)), codes, np.ones(len(codes), np.float32))
     sample, block = sample_source(task.Xs, source, np.random.default_rng(0))
     target = Target(task.Xt, *summarise(block, sample, 0))
-    experts = consult_experts(target, correct_shares(target)(target.as_is), None)
-    signs, truth = trust.read_signs(target, experts), task.yt[target.rows]
+    experts, mixture = consult_experts(target, correct_shares(target)(target.as_is), None)
+    signs, truth = trust.read_signs(target, experts, mixture), task.yt[target.rows]
     plain = np.nan
     if with_plain:
         plain = np.mean(Plain().fit(task.Xs, task.ys).predict(task.Xt[target.rows]) == truth)
@@ -67,13 +71,31 @@ def consult(task: Task, with_plain: bool = True) -> list[dict[str, Any]]:
     return [row | signs]
 
 
+def generated_tasks() -> Iterator[Task]:
+    rng = np.random.default_rng(SEED)
+    for number in range(30):
+        sizes = map(rng.choice, ([300, 1000], [150, 600], [8, 32, 64, 300]))
+        n_classes = rng.choice([2, 3, 5, 10])
+        arrays = make_shifted_features(
+            *sizes,
+            n_classes,
+            target_prior=rng.dirichlet(np.full(n_classes, 1 if number % 2 else 30)),
+            shift=rng.uniform(0.15, 0.42),
+            class_sep=rng.uniform(4, 10),
+            random_state=SEED + number,
+        )
+        yield Task(*arrays)
+
+
 def collect(folder: Path) -> pd.DataFrame:
+    suites = make_suites(folder) | {"generated": generated_tasks}
+
     def on_suite(name: str) -> pd.DataFrame:
-        rows = [row for task in make_suites(folder)[name]() for row in consult(task, False)]
+        rows = [row for task in suites[name]() for row in consult(task, False)]
         return pd.DataFrame(rows).assign(data=name, scenario="suite")
 
-    suites = Parallel(n_jobs=-1)(map(delayed(on_suite), make_suites(folder)))
-    tasks = pd.concat([on_shifts(consult, folder, SEED, n_pairs=12), *suites], ignore_index=True)
+    found = Parallel(n_jobs=-1)(map(delayed(on_suite), suites))
+    tasks = pd.concat([on_shifts(consult, folder, SEED, n_pairs=12), *found], ignore_index=True)
     # Data sets that share their images, or their kind of cells, are left out together.
     tasks["family"] = tasks.data.str.extract("^([a-z]+)")
     sizes = tasks.groupby(["data", "scenario"]).data.transform("size")
@@ -109,7 +131,7 @@ def fit(tasks: pd.DataFrame) -> dict[str, Any]:
         shares = (base + signs @ slopes - lost).softmax(1).float()
         mean = torch.einsum("te,terc->trc", shares, proba)
         right = accuracy(mean)
-        loss = HARM_WEIGHT * can_harm * F.softplus(unadapted - right - 0.02, beta=60) - right
+        loss = HARM_WEIGHT * can_harm * F.softplus(unadapted - right - 0.03, beta=60) - right
         loss = loss - LOG_LOSS_WEIGHT * (mean[..., 0] + 0.02).log().mean(1)
         total = weights @ loss.double() + PENALTY * (slopes.square().sum() + base @ base / 6)
         (100 * total).backward()

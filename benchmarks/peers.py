@@ -51,7 +51,7 @@ class Plain(BaseEstimator):
         self.classes_, codes = np.unique(ys, return_inverse=True)
         self.scaler_ = StandardScaler().fit(Xs)
         Z, folds = self.scale(Xs), StratifiedKFold(3, shuffle=True, random_state=0)
-        lines = [LogisticRegression(C=C / Z.shape[1]) for C in (1, 10, 100)]
+        lines = [LogisticRegression(C=C / Z.shape[1], max_iter=300) for C in (1, 10, 100)]
         held_out = [cross_val_predict(m, Z, codes, cv=folds, method="predict_proba") for m in lines]
         best = np.argmin([log_loss(codes, proba) for proba in held_out])
         self.line_ = lines[best].fit(Z, codes)

@@ -8,23 +8,37 @@ if TYPE_CHECKING:
     from skuda._implicit_alignment.estimator import ImplicitAlignmentDANN
     from skuda._lada.estimator import LADAClassifier
     from skuda._transport.estimator import OTClassifier
+    from skuda._workflow.adapt import adapt
+    from skuda._workflow.report import report
+    from skuda._workflow.suggest import suggest_rows
 
 __version__ = "0.1.0"
-__all__ = ["AdaptedClassifier", "ImplicitAlignmentDANN", "LADAClassifier", "OTClassifier"]
+__all__ = [
+    "AdaptedClassifier",
+    "ImplicitAlignmentDANN",
+    "LADAClassifier",
+    "OTClassifier",
+    "adapt",
+    "report",
+    "suggest_rows",
+]
 
 # Loaded on first use, so that `import skuda` does not wait for scikit-learn.
-_ESTIMATORS = {
+_HOMES = {
     "AdaptedClassifier": "skuda._adapted.estimator",
     "ImplicitAlignmentDANN": "skuda._implicit_alignment.estimator",
     "LADAClassifier": "skuda._lada.estimator",
     "OTClassifier": "skuda._transport.estimator",
+    "adapt": "skuda._workflow.adapt",
+    "report": "skuda._workflow.report",
+    "suggest_rows": "skuda._workflow.suggest",
 }
 _MODULES = ["baselines", "datasets", "metrics", "model_selection", "plot"]
 
 
 def __getattr__(name: str) -> Any:
-    if name in _ESTIMATORS:
-        return getattr(importlib.import_module(_ESTIMATORS[name]), name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
     if name in _MODULES:
         return importlib.import_module(f"skuda.{name}")
     raise AttributeError(f"module 'skuda' has no attribute {name!r}")

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -18,6 +19,7 @@ from skuda._features.views import describe_source
 from skuda._fitted import FittedMixin
 from skuda._imbalance import share_divergence
 from skuda._inference.infer import Inference, infer
+from skuda._inference.labels import correct
 from skuda._inference.leaks import beyond_doubt, label_columns, without
 from skuda._inference.open_set import infer_open_set
 from skuda._inference.summary import sample_source, summarise
@@ -112,7 +114,8 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
 
     def _fit(self, Xs: Any, ys: Any, Xt: Any, sample_weight: Any) -> None:
         options = settings_of(self, Options)
-        seed, device = draw_seed(options.random_state), choose_device(options.device)
+        seed = draw_seed(options.random_state)
+        choose_device(options.device)  # so that a missing one is refused before any work
         source = self._read_source(Xs, ys, sample_weight, seed)
         self._check_against_classes()
         rng = np.random.default_rng(seed)
@@ -134,31 +137,44 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
         if (features := (options.n_components, options.scale)) != ("auto", True):
             self._own_view, _ = describe_source(block, sample, rng, *features)
         del block
-        self._meet_target(source_model, source, target, device)
+        self._meet_target(source_model, source, target)
 
     def _read_source(self, Xs: Any, ys: Any, sample_weight: Any, seed: int) -> Source:
         X = _validation.check_features(self, Xs, "Xs", reset=True)
         return Source(X, self._read_labels(ys, sample_weight, X.shape[0]))
 
     def _read_labels(self, ys: Any, sample_weight: Any, n_rows: int) -> Labelled:
-        """Set `classes_` and each output's column in it. Return the rows that have any weight."""
+        """Set the classes, and return the rows that have any weight."""
         labels = _validation.check_source_labels(ys, n_rows)
         weights = np.ones(n_rows, np.float32)
         if sample_weight is not None:
             weights = _validation.check_weights(sample_weight, "sample_weight", n_rows, "row")
         rows = np.flatnonzero(weights)
-        self.classes_ = np.unique(labels)
+        self._source_classes = np.unique(labels)
         trained, codes = np.unique(labels[rows], return_inverse=True)
         if len(trained) < 2:
             raise ValueError("ys has only one class with any weight; at least two are needed.")
         if len(trained) > MAX_CLASSES:
             raise ValueError(f"ys has {len(trained):,} classes; the limit is {MAX_CLASSES:,}.")
-        outputs = trained.tolist()
-        if (unknown := settings_of(self, Options).unknown_label) is not None:
-            self.classes_ = _validation.add_unknown_label(self.classes_, unknown)
-            outputs.append(unknown)
-        self._columns = np.searchsorted(self.classes_, outputs)
+        self._trained_classes = trained
+        self._set_outputs([])
         return Labelled(rows, codes, weights[rows])
+
+    def _set_outputs(self, target_labels: Sequence[Any]) -> list[Any]:
+        """Set `classes_` and each output's column in it. Return the labels that are new to it."""
+        self.classes_, outputs = self._declared_classes(), self._trained_classes.tolist()
+        if (unknown := settings_of(self, Options).unknown_label) is not None:
+            outputs.append(unknown)
+        if new := sorted(set(target_labels) - set(outputs)):
+            self.classes_ = np.union1d(self.classes_, new)
+        self._columns = np.searchsorted(self.classes_, outputs + new)
+        return new
+
+    def _declared_classes(self) -> np.ndarray:
+        """Return the classes that parameters refer to: the source's, and the open set's."""
+        if (unknown := settings_of(self, Options).unknown_label) is None:
+            return self._source_classes
+        return _validation.add_unknown_label(self._source_classes, unknown)
 
     def _check_against_classes(self) -> None:
         """Refuse, before any work, a parameter that does not suit the labels."""
@@ -171,7 +187,11 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
     def _shares_by_output(self, shares: Any, name: str) -> np.ndarray | None:
         if shares is None:
             return None
-        shares = _validation.check_shares(shares, name, self.classes_)[self._columns]
+        declared, by_class = self._declared_classes(), np.zeros(len(self.classes_), np.float32)
+        by_class[np.isin(self.classes_, declared)] = _validation.check_shares(
+            shares, name, declared
+        )
+        shares = by_class[self._columns]
         if shares.sum() < 0.9999:
             raise ValueError(f"{name} gives a share to a class whose rows all have zero weight.")
         return shares
@@ -183,20 +203,15 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
         return 4 * (12 * width**2 + 3 * n_target * source.labelled.n_classes)
 
     def _meet_target(
-        self, source_model: SourceModel, source: Source | None, target: Target | None, device: Any
+        self, source_model: SourceModel, source: Source | None, target: Target | None
     ) -> None:
         """Do all of a fit that follows the source's summary."""
         assert self._summary is not None
         options, seed = settings_of(self, Options), self._summary.seed
         known_shares = self._shares_by_output(options.target_prior, "target_prior")
-        inference = reference = None
-        if target is not None:
-            # What judges a model must not share its assumptions, or it would agree with itself.
-            inference = reference = infer(target)
-            if options.unknown_label is not None:
-                inference = infer_open_set(reference, known_shares)
-            elif known_shares is not None:
-                inference = infer(target, known_shares)
+        # What judges a model must not share its assumptions, or it would agree with itself.
+        reference = None if target is None else infer(target)
+        inference = None if reference is None else self._infer(reference)
 
         view, rng = self._own_view or source_model.view, np.random.default_rng(seed)
         if target is None or not self._learns_from_target:
@@ -207,10 +222,38 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
             projection, classes = view.shared_with(view.scaling(target.block), rng)
         scaling = None if self._own_view is None else view.scaling
         model = Model(len(self._columns), source_model, scaling, projection)
+        device = choose_device(options.device)
         task = Task(model, classes, view.shares, source, inference, known_shares, seed, device)
-        self.history_ = []
+        self.history_, self._n_labels = [], 0 if target is None else len(target.labelled)
         self._model, assumed_shares = self._adapt(task)
         self._describe_target(task, assumed_shares, reference)
+
+    def _infer(self, plain: Inference, with_shares: bool = True) -> Inference:
+        """Add what the user knows to an inference: the shares, an open set, and labels."""
+        options, target, inference = settings_of(self, Options), plain.target, plain
+        shares = self._shares_by_output(
+            options.target_prior if with_shares else None, "target_prior"
+        )
+        codes = self._codes(target.labels)
+        if shares is not None and (shares[codes] == 0).any():
+            first = shares[codes].argmin()
+            raise ValueError(
+                f"yt has {target.labels[first]!r} for row {target.labelled[first]}, a class to "
+                "which target_prior gives no share. Change it with set_params, or set it to None."
+            )
+        if options.unknown_label is not None:
+            inference = infer_open_set(plain, shares)
+        elif shares is not None:
+            inference = infer(target, shares[: len(target.view.shares)])
+        return correct(inference, codes, len(self._columns)) if len(codes) else inference
+
+    def _codes(self, labels: Sequence[Any]) -> np.ndarray:
+        outputs = {label: n for n, label in enumerate(self.classes_[self._columns].tolist())}
+        return np.array([outputs[label] for label in labels], int)
+
+    def _follows_inference(self) -> bool:
+        """Tell whether the model says what the inference found, and so can be adapted anew."""
+        return False
 
     def _find_label(self, target: Target, can_refit: bool) -> np.ndarray:
         """Return the columns to leave out, because they are the label. Refuse if none can be."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from skuda._constants import CENTERS, LABELLED_CENTERS
 from skuda._features.arrays import softmax
 from skuda._inference.calibration import sharpness_for
 from skuda._inference.kernel import fit_correction
@@ -24,7 +25,8 @@ def follow_inference(model: Model, task: Task) -> Model:
         Z, wanted = task.lesson()
         if model.network is not None:
             wanted -= (1 - inference.kept.weight) * softmax(model.network(Z))
-        model = replace(model, correction=fit_correction(Z, wanted, task.rng()))
+        n_centers = CENTERS + min(len(inference.target.labelled), LABELLED_CENTERS)
+        model = replace(model, correction=fit_correction(Z, wanted, n_centers, task.rng()))
     elif inference.kept.weight == 1:
         return calibrated(model, task, task.known_shares)
     shares = inference.shares if task.known_shares is None else task.known_shares

@@ -98,3 +98,30 @@ EXPLAINED_MOVE = 0.9  # the part of the shift that far rows must account for
 CORE_QUANTILE = 0.7  # the rows of a class that match better than this locate it in the target
 UNKNOWN_LEAK = 0.2  # poor matches link to good ones less than this part of what chance gives,
 UNKNOWN_APART = 0.3  # and lie further from the classes by this part of the way between two
+
+# Labels: a Gaussian process on the errors, whose kernel adds four likenesses with these weights.
+NEARNESS = 0.4
+WALKS = 0.6  # times how clustered the classes are
+OPINIONS = 0.6
+COMMON_ERROR = 0.2
+WALK_STEPS = 4  # of each of the two passes that find the graph's slow modes
+CLUSTERED = 0.3, 0.9  # the kappas of classes that overlap, and of classes that are clusters
+LABEL_NOISE = 0.7, 0.15  # likewise
+UNMOVED_ERRORS = 0.3  # the variance of the errors where the features have not moved
+LABELLED_ROWS = 4096  # of more, a sample is used
+LABELLED_CENTERS = 1200  # a correction gets one more centre a label, up to this
+HELD_OUT_LABELS = 100  # from this many on, their leave-one-out accuracy outweighs the confidence
+CANDIDATES = 1024  # rows among which to suggest
+LEAST_DOUBT = 0.2  # so that rows which seem certain count too, since a whole cluster can be wrong
+
+# Reports.
+SHIFT_FREEDOM = 5  # of Student's law, which the errors that a shift causes follow
+LABELS_HALVE = 10  # labels that tell about as much as the inference without any
+SHARES_P_VALUE = 0.01
+MOVED_COLUMNS = 5  # to name at the most,
+LEAST_MOVE = 0.2  # each of which moved by at least this many standard deviations
+VANISHED = 0.1  # of its share of the source
+LOW_CONSENT = 0.7  # of the experts with the most likely class
+RAW_COLUMN = 3.0  # standard deviations, or times the spread, at which a column looks unprocessed
+USEFUL_LABELS = 20
+USEFUL_GAIN = 0.02

@@ -2,7 +2,7 @@
 
 import inspect
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -30,7 +30,10 @@ class FittedMixin:
     history_: list[dict[str, Any]]
     n_iter_: int
     _column_numbers: np.ndarray
+    _source_classes: np.ndarray
+    _trained_classes: np.ndarray  # those of them with any weight, which are the first outputs
     _columns: np.ndarray  # where in classes_ each of the model's outputs belongs
+    _n_labels: int  # of the target, that it was adapted with
     _model: Model
     _summary: Summary | None  # None in a model of format 1
     _own_view: SourceView | None  # None where the method sees what the inference sees
@@ -97,8 +100,8 @@ class FittedMixin:
     ) -> np.ndarray:
         return self._model.predict_proba(X, name, given, device)
 
-    def _by_class(self, by_output: np.ndarray) -> np.ndarray:
-        values = np.zeros((*by_output.shape[:-1], len(self.classes_)), np.float32)
+    def _by_class(self, by_output: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        values = np.zeros((*by_output.shape[:-1], len(self.classes_)), dtype)
         values[..., self._columns[: by_output.shape[-1]]] = by_output
         return values
 
@@ -112,6 +115,12 @@ class FittedMixin:
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
+
+    def _copy(self) -> Self:
+        """Return a copy that shares the fitted parts, which nothing changes in place."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def _parameters(self) -> dict[str, Any]:
         """Return all but the fitted state: the parameters, and whatever a user has attached."""

@@ -40,6 +40,9 @@ class NeuralAdapter(BaseAdapter):
     def _adversarial_stage(self, players: "Players") -> "NetworkStage":
         raise NotImplementedError
 
+    def _follows_inference(self) -> bool:
+        return rules.settings_of(self, Schedule).init == "structure"
+
     def _adapt(self, task: Task) -> tuple[Model, np.ndarray | None]:
         schedule = rules.settings_of(self, Schedule)
         # Read no more rows than training can draw; a network with a lesson needs fewer still.

@@ -64,7 +64,6 @@ class AdaptedClassifier(BaseAdapter):
     _rules: ClassVar = BaseAdapter._rules | {"estimator": rules.CLASSIFIER.or_else(None)}
 
     estimator_: Any
-    _estimator_classes: np.ndarray
     _encoding: Encoding | None  # None where the input is no table, and the logits stand in for it
     _calibration: Calibration
 
@@ -90,6 +89,9 @@ class AdaptedClassifier(BaseAdapter):
     def _adapt(self, task: Task) -> tuple[Model, np.ndarray | None]:
         return follow_inference(task.model, task), None
 
+    def _follows_inference(self) -> bool:
+        return True
+
     def _read_source(self, Xs: Any, ys: Any, sample_weight: Any, seed: int) -> Source:
         self.estimator_ = None
         if self.estimator is None:
@@ -97,7 +99,7 @@ class AdaptedClassifier(BaseAdapter):
         n_rows = _validation.count_rows(Xs, "Xs")
         source = self._read_labels(ys, sample_weight, n_rows)
         self._check_against_classes()
-        classes = self._estimator_classes = self.classes_[self._columns[: source.n_classes]]
+        classes = self._trained_classes
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_ = self.estimator
             if set(known := self.estimator.classes_.tolist()) != set(classes.tolist()):
@@ -121,7 +123,7 @@ class AdaptedClassifier(BaseAdapter):
     def _held_out(self, Xs: Any, source: Labelled, sample: Labelled, seed: int) -> Any:
         if self.estimator_ is None:
             return None
-        classes = self._estimator_classes
+        classes = self._trained_classes
         if isinstance(self.estimator_, FrozenEstimator):
             logits = logits_of(self.estimator_, take_rows(Xs, sample.rows), classes)
         else:
@@ -142,7 +144,7 @@ class AdaptedClassifier(BaseAdapter):
             return super()._read(X, name)
         _validation.count_rows(X, name)
         with _validation.blaming(name):
-            logits = logits_of(self.estimator_, X, self._estimator_classes)
+            logits = logits_of(self.estimator_, X, self._trained_classes)
             if self._encoding is None:
                 return logits, self._calibration(logits)
             table = as_table(last_input(self.estimator_, X))

@@ -11,26 +11,34 @@ from skuda._inference.shares import with_shares
 from skuda._inference.target import Target
 from skuda._model.parts import floored_log
 
-EXPERTS = "as_is", "reweighted", "recentred", "gaussians", "clusters"
+EXPERTS = "as_is", "reweighted", "recentred", "gaussians", "clusters", "refined"
 
 
 def consult_experts(
     target: Target, reweighted: np.ndarray, known_shares: np.ndarray | None
-) -> np.ndarray:
-    """Return probabilities by expert, row and class, in the order of `EXPERTS`."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return probabilities by expert, row and class, in the order of `EXPERTS`.
+
+    Also return the shifted mixture's, from which some of them start.
+    """
     Z, graph, source_shares = target.Z, target.graph, target.view.shares
     classes = with_target_noise(target.space[1], Z, graph)
     mixture = fit_shifted_mixture(Z, classes, known_shares)
 
     if known_shares is None:
-        recentred = _recentre(target, source_shares)
-        start = (target.as_is + recentred + mixture) / 3
+        unadapted, recentred = target.as_is, _recentre(target, source_shares)
     else:
-        recentred = with_shares(floored_log(_recentre(target, known_shares)), known_shares)
-        start = (reweighted + recentred + mixture) / 3
+        logits = floored_log(_recentre(target, known_shares))
+        unadapted, recentred = reweighted, with_shares(logits, known_shares)
+    start = (unadapted + recentred + mixture) / 3
     gaussians = refit_gaussians(Z, classes, source_shares, start, known_shares)
-    clusters = follow_clusters(Z, classes, target.summary.size, graph, mixture, known_shares)
-    return np.stack([target.as_is, reweighted, recentred, gaussians, clusters])
+    # From the mixture, clusters can undo a wrong source model; from these, they only refine it.
+    clusters, refined = (
+        follow_clusters(Z, classes, target.summary.size, graph, start, known_shares)
+        for start in (mixture, (unadapted + recentred + gaussians) / 3)
+    )
+    smoothed = map(graph.smooth, (recentred, gaussians))
+    return np.stack([target.as_is, reweighted, *smoothed, clusters, refined]), mixture
 
 
 def _recentre(target: Target, shares: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ class Inference:
     proba: np.ndarray  # their weighted mean
     accuracy: float  # expected of the most likely classes
     corrected: bool = False  # by what no expert knows: labels, or classes that the source lacks
+    hits: np.ndarray | None = None  # whether each label is predicted from the others
 
     @property
     def shares(self) -> np.ndarray:
@@ -53,8 +54,8 @@ def infer(target: Target, known_shares: np.ndarray | None = None) -> Inference:
     if (moved := target.shift.certainty) == 0:
         return Inference(target, reweighted[None], shares_only, reweighted, confidence)
 
-    experts = consult_experts(target, reweighted, known_shares)
-    signs = read_signs(target, experts)
+    experts, mixture = consult_experts(target, reweighted, known_shares)
+    signs = read_signs(target, experts, mixture)
     weights = weigh_experts(signs, vetoes(target, signs))
     if known_shares is not None:
         weights[:2] = 0, weights[:2].sum()

@@ -33,7 +33,7 @@ def cross_validated_kernel(
 
 
 def fit_correction(
-    Z: np.ndarray, wanted: np.ndarray, rng: np.random.Generator, n_centers: int = CENTERS
+    Z: np.ndarray, wanted: np.ndarray, n_centers: int, rng: np.random.Generator
 ) -> KernelRegression:
     """Return a smooth function that takes about the wanted values at these rows."""
     centers, decay = _place_centers(Z, n_centers, rng)

@@ -22,13 +22,8 @@ from skuda._inference.target import Target
 def infer_open_set(closed: Inference, known_shares: np.ndarray | None) -> Inference:
     """Set aside the rows of no known class, and infer the others as a target of their own."""
     target, n_classes = closed.target, closed.proba.shape[1]
-    shares = None if known_shares is None else as_shares(known_shares[:-1] + 1e-9)
-    unknown = np.zeros(len(target.rows), bool)
-    if target.shift.certainty > 0:  # or else the known classes explain it all
-        matches = Matches(target.Z, target.space[1], target.graph)
-        unknown = _explain_the_move(target, matches)
-        if not unknown.any() and target.summary.rehearsal.clusters > UNKNOWN_REHEARSAL:
-            unknown = _form_own_clusters(target, matches, closed.proba)
+    shares = None if known_shares is None else as_shares(known_shares[:n_classes] + 1e-9)
+    unknown = find_unknown(closed)
     if not unknown.any():
         found = closed if shares is None else infer(target, shares)
         return replace(found, proba=widened(found.proba, n_classes + 1))
@@ -41,6 +36,17 @@ def infer_open_set(closed: Inference, known_shares: np.ndarray | None) -> Infere
     proba = np.c_[(1 - doubt) * proba, doubt]
     accuracy = known.accuracy + (closed.accuracy - known.accuracy) * float(target.mean(unknown))
     return Inference(target, closed.experts, known.kept, proba, accuracy, corrected=True)
+
+
+def find_unknown(closed: Inference) -> np.ndarray:
+    target = closed.target
+    unknown = np.zeros(len(target.rows), bool)
+    if target.shift.certainty > 0:  # or else the known classes explain it all
+        matches = Matches(target.Z, target.space[1], target.graph)
+        unknown = _explain_the_move(target, matches)
+        if not unknown.any() and target.summary.rehearsal.clusters > UNKNOWN_REHEARSAL:
+            unknown = _form_own_clusters(target, matches, closed.proba)
+    return unknown
 
 
 def _explain_the_move(target: Target, matches: Matches) -> np.ndarray:

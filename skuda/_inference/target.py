@@ -1,14 +1,16 @@
 """A sample of a target, as the source's summary sees it."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from skuda._constants import ROWS_PER_CLASS, TARGET_ROWS
+from skuda._constants import LABELLED_ROWS, ROWS_PER_CLASS, TARGET_ROWS
 from skuda._features.arrays import Matrix
 from skuda._features.blocks import read_rows
 from skuda._features.projection import Projection
-from skuda._features.samples import find_copies, subsample
+from skuda._features.samples import Labelled, find_copies, subsample
 from skuda._features.views import Gaussians
 from skuda._inference.neighbours import NeighbourGraph
 from skuda._inference.summary import Summary
@@ -19,18 +21,28 @@ class Target:
     """What is costly is computed when first asked for, as an unmoved target needs little."""
 
     def __init__(
-        self, X: Matrix, source: SourceModel, summary: Summary, given: np.ndarray | None = None
+        self,
+        X: Matrix,
+        source: SourceModel,
+        summary: Summary,
+        given: np.ndarray | None = None,
+        labelled: np.ndarray | None = None,
+        labels: Sequence[Any] = (),
     ) -> None:
         """`given` is the probabilities of a user's classifier, if that is the one adapted."""
-        self.X, self.given = X, given
+        self.X, self.given, self.labels = X, given, labels
         self.source, self.summary, self.view = source, summary, source.view
-        size = max(TARGET_ROWS, ROWS_PER_CLASS * len(self.view.shares))
-        rows = subsample(X.shape[0], size, self.rng())
-        block = read_rows(X, rows, "Xt")
-        originals, numbers = find_copies(block)
-        self.rows = rows[originals]
-        self.counts = np.bincount(numbers).astype(np.float32)  # of each row with its copies
-        self.block = block if len(originals) == len(rows) else block[originals]
+        self.labelled = np.empty(0, int) if labelled is None else labelled
+        n_rows, size = X.shape[0], max(TARGET_ROWS, ROWS_PER_CLASS * len(self.view.shares))
+        drawn, chosen = subsample(n_rows, size, self.rng()), self._labels_in_use()
+        self._sampled = np.union1d(drawn, chosen)
+        # A row that is here for its label stands for itself alone, and a drawn one for several.
+        counts = np.where(np.isin(self._sampled, chosen), len(drawn) / n_rows, 1)
+        block = read_rows(X, self._sampled, "Xt")
+        originals, self._numbers = find_copies(block)
+        self.rows = self._sampled[originals]
+        self.counts = np.bincount(self._numbers, counts).astype(np.float32)  # with their copies
+        self.block = block if len(originals) == len(counts) else block[originals]
         self.scaled = self.view.scaling(self.block)
         self.as_is = source(self.scaled) if given is None else given[self.rows]
         self.shift = summary.shift_test(self.view.clip(self.scaled), self.counts)
@@ -38,6 +50,18 @@ class Target:
     def rng(self) -> np.random.Generator:
         """Return a fresh generator, so that no result depends on what was asked for before."""
         return np.random.default_rng([self.summary.seed, 1])
+
+    def locate_labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return where in the sample the labelled rows in use are, and which those are."""
+        used = np.isin(self.labelled, self._labels_in_use())
+        return self._numbers[np.searchsorted(self._sampled, self.labelled[used])], used
+
+    def _labels_in_use(self) -> np.ndarray:
+        if len(self.labelled) <= LABELLED_ROWS:
+            return self.labelled
+        codes = np.unique(self.labels, return_inverse=True)[1]
+        everything = Labelled(self.labelled, codes, np.ones(len(codes), np.float32))
+        return everything.sample(LABELLED_ROWS, np.random.default_rng(self.summary.seed)).rows
 
     def known_for_all(self) -> np.ndarray | None:
         """Return the unadapted probabilities of every row, where they need no more work."""

@@ -10,13 +10,18 @@ from skuda._inference.experts import EXPERTS
 from skuda._inference.target import Target
 
 
-def read_signs(target: Target, experts: np.ndarray) -> dict[str, float]:
-    by_source, by_clusters = (target.graph.agreement(experts[n].argmax(axis=1)) for n in (0, -1))
+def read_signs(target: Target, experts: np.ndarray, mixture: np.ndarray) -> dict[str, float]:
+    classes = dict(zip(EXPERTS, experts.argmax(axis=2), strict=True))
+    by_source, by_clusters = (target.graph.agreement(classes[n]) for n in ("as_is", "clusters"))
+    n_classes, width = target.view.means.shape
     return {
         "clustered": target.summary.rehearsal.clustered,
         "confidence_lost": target.summary.confidence - float(target.as_is.max(axis=1).mean()),
         "agreement_gained": by_clusters - by_source,
-        "log_columns": float(np.log(target.view.means.shape[1])),
+        "mixture_consent": float(np.mean(mixture.argmax(axis=1) == classes["clusters"])),
+        "shares_changed": float(abs(target.as_is.mean(axis=0) - target.view.shares).sum() / 2),
+        "log_classes": float(np.log(n_classes)),
+        "log_columns": float(np.log(width)),
         "log_shift": float(np.log(target.shift.size + 3e-3)),
     }
 
@@ -27,8 +32,9 @@ def vetoes(target: Target, signs: dict[str, float]) -> np.ndarray:
     It may be further behind where the source model has lost its confidence on the target.
     """
     allowed = VETO_GRACE + VETO_EXCUSE * max(signs["confidence_lost"], 0)
-    behind = [-getattr(target.summary.rehearsal, name, 0) for name in EXPERTS]
-    return VETO_SLOPE * (np.array(behind) - allowed).clip(min=0)
+    found = target.summary.rehearsal
+    behind = -np.array([0, 0, found.recentred, found.gaussians, found.clusters, found.clusters])
+    return VETO_SLOPE * (behind - allowed).clip(min=0)
 
 
 def weigh_experts(signs: dict[str, float], lost: np.ndarray) -> np.ndarray:

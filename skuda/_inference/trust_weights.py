@@ -1,18 +1,24 @@
 """Written by benchmarks/fit_trust.py. Tuples by expert are in the order of `EXPERTS`."""
 
-BASE = (0.46, -0.4, -0.14, -0.67, 0.76)
+BASE = (0.42, 0.23, 0.25, -1.76, 0.15, 0.71)
 RANGES = {
     "clustered": (0.2, 0.98),
     "confidence_lost": (-0.04, 0.29),
-    "agreement_gained": (0.0, 0.47),
+    "agreement_gained": (0.0, 0.46),
+    "mixture_consent": (0.5, 1.0),
+    "shares_changed": (0.0, 0.53),
+    "log_classes": (0.69, 3.43),
     "log_columns": (1.79, 7.62),
-    "log_shift": (-5.81, 0.18),
+    "log_shift": (-5.81, 0.12),
 }
 SLOPES = {
-    "clustered": (0.0, -0.52, -0.28, 0.95, 0.59),
-    "confidence_lost": (0.0, -1.0, 0.0, 0.0, 1.72),
-    "agreement_gained": (0.0, 0.0, 0.0, 0.0, 0.77),
-    "log_columns": (0.0, 0.77, -0.29, 0.0, 1.3),
-    "log_shift": (0.0, -1.58, 0.0, 0.0, 0.0),
+    "clustered": (0.0, -0.6, -0.52, 0.47, 0.49, 1.09),
+    "confidence_lost": (0.0, -0.93, 0.0, 0.0, -0.07, -0.05),
+    "agreement_gained": (0.0, 0.0, 0.0, 0.0, 0.74, 0.5),
+    "mixture_consent": (0.0, 0.0, 0.0, 0.0, -1.48, 0.0),
+    "shares_changed": (0.0, 0.84, -0.16, 0.0, 0.0, -1.36),
+    "log_classes": (0.0, 0.0, 0.0, 0.0, 0.95, 1.63),
+    "log_columns": (0.0, 0.54, -0.17, 0.0, 1.66, 0.67),
+    "log_shift": (0.0, -1.95, 0.0, 0.0, 0.0, 0.0),
 }
-ACCURACY = (-0.1, 0.9, 0.41, -0.19)
+ACCURACY = (-0.02, 0.74, 0.52, -0.16)

@@ -1,0 +1,3 @@
+"""Written by benchmarks/fit_intervals.py: weights on the signs of an `Estimate`."""
+
+SPREADS = {name: (-2.0, 0, 0, 0, 0, 0, 0) for name in ("shares", "accuracy", "gain")}

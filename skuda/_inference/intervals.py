@@ -1,0 +1,124 @@
+"""Estimates of the shares, the accuracy and the gain on a batch, and how far off each may be.
+
+An error has two parts. Chance is worked out from the probabilities. What a shift of the features
+adds cannot be, so its size is predicted from signs, by weights fitted on real shifts.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from skuda._constants import LABELS_HALVE, SHARES_PULL, SHIFT_FREEDOM
+from skuda._features.arrays import one_hot, widened
+from skuda._features.samples import effective_size
+from skuda._inference import interval_weights as fitted
+from skuda._inference.infer import Inference
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Of one number or of one a class."""
+
+    value: np.ndarray
+    chance: np.ndarray  # a standard deviation
+    signs: np.ndarray  # from which the logarithm of the shift's part is predicted
+    exposure: float  # the factor on that part: 0 with no shift, or with every row labelled
+    low: np.ndarray  # the least that is possible
+    high: np.ndarray
+
+    def interval(self, weights: tuple[float, ...], confidence: float) -> np.ndarray:
+        """The shift's part is symmetric in a rate's arcsine, which evens out its variance."""
+        tail, span = (1 + confidence) / 2, self.high - self.low + 1e-12
+        reach = self.exposure * np.exp(self.signs @ weights) * stdtrit(SHIFT_FREEDOM, tail)
+        ends = []
+        for side in (-1, 1):
+            end = (self.angle(self.value) + side * reach).clip(0, np.pi / 2)
+            by_shift = self.low + span * np.sin(end) ** 2 - self.value
+            ends.append(self.value + side * np.hypot(by_shift, ndtri(tail) * self.chance))
+        return np.stack([end.clip(self.low, self.high) for end in ends], axis=-1)
+
+    def angle(self, value: np.ndarray) -> np.ndarray:
+        return _angle((value - self.low) / (self.high - self.low + 1e-12))
+
+
+def estimate(
+    inference: Inference, proba: np.ndarray, codes: np.ndarray, predicted: np.ndarray
+) -> dict[str, Estimate]:
+    """`proba` is what is believed of the sampled rows, and `codes` the labelled rows' outputs."""
+    target, summary = inference.target, inference.target.summary
+    rows, n_outputs = np.arange(len(proba)), proba.shape[1]
+    labelled, used = target.locate_labels()
+    belief, is_open = proba.astype(float), np.ones(len(proba))
+    belief[labelled], is_open[labelled] = one_hot(codes[used], n_outputs), 0
+    weights, open_part = target.counts / target.counts.sum(), float(target.mean(is_open))
+    # The rows left out of the sample may differ from it by chance.
+    unseen = max(1 / target.counts.sum() - 1 / target.X.shape[0], 0)
+
+    opinions = inference.experts.argmax(axis=2)
+    n_labels = len(labelled)
+    misses = 0 if inference.hits is None else np.sum(~inference.hits)
+    common = [
+        1,
+        np.log(np.mean(opinions != proba.argmax(axis=1)) + 0.02),
+        np.log(target.shift.size + 3e-3),
+        np.log(n_outputs),
+        np.log1p(n_labels / LABELS_HALVE),
+        np.log((misses + 1) / (n_labels + 4)),
+    ]
+    exposure = target.shift.certainty * open_part**0.5
+
+    def of(
+        mean: np.ndarray, square: np.ndarray, low: np.ndarray, high: np.ndarray, sign: np.ndarray
+    ) -> Estimate:
+        """Estimate the mean over the rows of a quantity with these moments and bounds by row."""
+        value, doubt = weights @ mean, (square - mean**2).clip(min=0)
+        # The source's out-of-fold rows calibrate the probabilities only so well.
+        floor = open_part / effective_size(target.counts)
+        variance = weights**2 @ doubt + (weights @ doubt + floor) / summary.size + floor**2 / 4
+        variance += unseen * (weights @ square - value**2)
+        bounds = weights @ low, weights @ high
+        if unseen:
+            bounds = low.min(axis=0), high.max(axis=0)
+        signs = np.stack(np.broadcast_arrays(*common, sign), axis=-1)
+        return Estimate(value, np.sqrt(variance), signs, exposure, *bounds)
+
+    def rate(chances: np.ndarray, is_open: np.ndarray, sign: np.ndarray) -> Estimate:
+        return of(chances, chances, chances * (1 - is_open), np.maximum(chances, is_open), sign)
+
+    by_expert = widened(weights @ inference.experts, n_outputs)
+    shares = rate(belief, is_open[:, None], np.log(_angle(by_expert).std(axis=0) + 0.01))
+    differs = weights @ (predicted != proba.argmax(axis=1))
+    right = belief[rows, predicted]
+    accuracy = rate(right, is_open, np.log(differs + 0.05))
+
+    unadapted = target.as_is.argmax(axis=1)
+    changed, right_before = predicted != unadapted, belief[rows, unadapted]
+    gained, reach = right - right_before, changed * is_open
+    known = gained * (1 - is_open)
+    sign = np.log(weights @ changed + 0.01)
+    gain = of(gained, changed * (right + right_before), known - reach, known + reach, sign)
+    return {"shares": _with_feedback(shares, belief, inference), "accuracy": accuracy, "gain": gain}
+
+
+def intervals(estimates: dict[str, Estimate], confidence: float) -> dict[str, np.ndarray]:
+    return {
+        name: found.interval(fitted.SPREADS[name], confidence) for name, found in estimates.items()
+    }
+
+
+def _with_feedback(shares: Estimate, belief: np.ndarray, inference: Inference) -> Estimate:
+    """Estimated shares feed back into the probabilities, which magnifies an error in them.
+
+    The more so, the more the classes overlap. Their pull towards the source's is an error too.
+    """
+    target, value = inference.target, shares.value
+    overlap = target.mean(belief * (1 - belief)) / (value * (1 - value) + 1e-9)
+    overlap = overlap * inference.kept.reweighted / (1 + SHARES_PULL)
+    pulled = SHARES_PULL * overlap * (value - widened(target.view.shares, len(value)))
+    chance = np.hypot(shares.chance, pulled) / (1 - overlap.clip(max=1 - SHARES_PULL))
+    return Estimate(value, chance, shares.signs, shares.exposure, shares.low, shares.high)
+
+
+def _angle(rate: np.ndarray) -> np.ndarray:
+    return np.arcsin(np.sqrt(np.clip(rate, 0, 1)))

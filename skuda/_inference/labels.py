@@ -1,0 +1,101 @@
+"""Correct an inference with a few labels, and choose the rows whose labels would do most."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from skuda import _constants as c
+from skuda._features.arrays import as_shares, one_hot, squared_distances, widened
+from skuda._features.projection import orthonormal
+from skuda._inference.infer import Inference
+from skuda._inference.neighbours import NeighbourGraph, directions
+
+
+class Likeness:
+    """How alike two sampled rows' errors are expected to be, and how noisy a label is."""
+
+    def __init__(self, inference: Inference) -> None:
+        target = inference.target
+        clustered = float(np.interp(target.summary.rehearsal.clustered, c.CLUSTERED, (0, 1)))
+        self.noise = float(np.interp(clustered, (0, 1), c.LABEL_NOISE))
+        self.noise /= c.UNMOVED_ERRORS + (1 - c.UNMOVED_ERRORS) * target.shift.certainty
+        self.Z = target.Z
+        few = self.Z[:: 1 + len(self.Z) // c.CENTERS]
+        self.decay = c.CORRECTION_WIDTH / (float(np.median(squared_distances(few, few))) + 1e-6)
+        # Rows on which the experts agree share their errors, so one label can rename a cluster.
+        opinions = np.hstack(list(inference.experts)) * (c.OPINIONS / len(inference.experts)) ** 0.5
+        walks = _walk_ends(target.graph, target.rng()) * (c.WALKS * clustered) ** 0.5
+        self.features = np.hstack([opinions, walks])
+
+    def __call__(self, rows: np.ndarray | slice, others: np.ndarray) -> np.ndarray:
+        exponents = self.decay * squared_distances(self.Z[rows], self.Z[others])
+        nearness = c.NEARNESS * np.exp(-exponents.clip(max=30))
+        return nearness + self.features[rows] @ self.features[others].T + c.COMMON_ERROR
+
+    def precision(self, labelled: np.ndarray) -> np.ndarray:
+        among = self(labelled, labelled)
+        return np.linalg.inv(among + self.noise * np.eye(len(among), dtype=np.float32))
+
+
+def correct(inference: Inference, codes: np.ndarray, n_outputs: int) -> Inference:
+    """Take the label-free probabilities as a prior mean, and add their expected errors.
+
+    `codes` is the outputs of the target's labelled rows.
+    """
+    target, prior = inference.target, widened(inference.proba, n_outputs)
+    labelled, used = target.locate_labels()
+    codes, likeness = codes[used], Likeness(inference)
+    truth, precision = one_hot(codes, n_outputs), likeness.precision(labelled)
+    weights = precision @ (truth - prior[labelled])
+    proba = as_shares((prior + likeness(slice(None), labelled) @ weights).clip(min=1e-6))
+
+    left_out = truth - weights / precision.diagonal()[:, None]
+    hits = left_out.argmax(axis=1) == codes
+    confidence = float(target.mean(proba.max(axis=1)))
+    accuracy = (c.HELD_OUT_LABELS * confidence + hits.sum()) / (c.HELD_OUT_LABELS + len(hits))
+    return replace(inference, proba=proba, accuracy=float(accuracy), corrected=True, hits=hits)
+
+
+def most_telling(
+    inference: Inference, candidates: np.ndarray, kinds: np.ndarray, n: int
+) -> list[int]:
+    """Pick, one by one, the candidate whose label would most cut the doubtful rows' variance.
+
+    Only one of each kind is picked, and none of a negative kind.
+    """
+    likeness, (labelled, _) = Likeness(inference), inference.target.locate_labels()
+    covariance = likeness(candidates, candidates)
+    if len(labelled):
+        across = likeness(candidates, labelled)
+        covariance -= across @ likeness.precision(labelled) @ across.T
+    doubt = 1 + c.LEAST_DOUBT - inference.proba[candidates].max(axis=1)
+    doubt *= inference.target.counts[candidates]
+    cut, variance = doubt @ covariance**2, covariance.diagonal() + likeness.noise
+    # The covariance is updated by rank one at each pick; these are the updates so far.
+    updates, is_open, picks = np.zeros((0, len(candidates)), np.float32), kinds >= 0, []
+    while len(picks) < n and is_open.any():
+        pick = int(np.where(is_open, cut / variance, -np.inf).argmax())
+        update = (covariance[pick] - updates[:, pick] @ updates) / np.sqrt(variance[pick])
+        weighted = doubt * update
+        pull = covariance @ weighted - (updates @ weighted) @ updates
+        cut += update * (update * (weighted @ update) - 2 * pull)
+        variance = np.maximum(variance - update**2, likeness.noise)
+        updates, is_open = np.vstack([updates, update]), is_open & (kinds != kinds[pick])
+        picks.append(int(candidates[pick]))
+    return picks
+
+
+def _walk_ends(graph: NeighbourGraph, rng: np.random.Generator) -> np.ndarray:
+    """Return unit rows whose products say how alike the ends of walks from two rows are."""
+    links = graph.links + graph.links.T
+    steps = sparse.diags_array(1 / links.sum(axis=1)) @ links
+
+    def walk(values: np.ndarray, n_steps: int) -> np.ndarray:
+        for _ in range(n_steps):
+            values = steps @ values
+        return values
+
+    shape = steps.shape[0], min(steps.shape[0], c.COMPONENTS)
+    slow_modes = orthonormal(walk(rng.standard_normal(shape, np.float32), c.WALK_STEPS))
+    return directions(walk(slow_modes, 2 * c.WALK_STEPS))

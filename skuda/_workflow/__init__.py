@@ -1,0 +1,1 @@
+"""`adapt`, `suggest_rows` and `report`, on fitted estimators, pipelines and searches."""

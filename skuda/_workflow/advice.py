@@ -1,0 +1,64 @@
+"""Plain advice on a batch, where the evidence calls for it."""
+
+import numpy as np
+
+from skuda import _constants as c
+from skuda._base import BaseAdapter
+from skuda._inference.infer import Inference
+from skuda._inference.intervals import Estimate
+from skuda._inference.open_set import find_unknown
+from skuda._workflow.findings import listed
+
+
+def advise(
+    estimator: BaseAdapter,
+    plain: Inference,
+    inference: Inference,
+    estimates: dict[str, Estimate],
+    shifts: np.ndarray,
+    spreads: np.ndarray,
+) -> list[str]:
+    target, advice = inference.target, []
+    moved, source_shares = target.shift.certainty > 0, target.view.shares
+    raw = (abs(shifts) > c.RAW_COLUMN) | (abs(np.log(spreads)) > np.log(c.RAW_COLUMN))
+    if moved and raw.sum() > np.count_nonzero(target.view.variances) / 2:
+        advice.append(
+            "Most columns are on another scale than in the source. Check that the batch went "
+            "through the same preprocessing."
+        )
+
+    vanished = estimates["shares"].value[: len(source_shares)] < c.VANISHED * source_shares
+    vanished &= source_shares * target.X.shape[0] >= c.ANCHOR_ROWS
+    if vanished.any():
+        hidden = " Moved features can also hide a class: look for its rows." * moved
+        advice.append(
+            f"Hardly a row seems to be {listed(estimator._trained_classes[vanished], 'or')}.{hidden}"
+        )
+
+    if strangers := sorted(set(target.labels) - set(estimator.classes_.tolist())):
+        advice.append(
+            f"The model has no class {listed(strangers, 'or')}. adapt(model, Xt, yt) adds it."
+        )
+    elif (
+        estimator._model.n_outputs == len(source_shares) and (unknown := find_unknown(plain)).any()
+    ):
+        advice.append(
+            f"About {target.mean(unknown):.0%} of the rows are unlike any class. Label a few, or "
+            "set unknown_label to have them set aside."
+        )
+
+    consent = np.mean(inference.experts.argmax(axis=2) == inference.proba.argmax(axis=1))
+    if consent < c.LOW_CONSENT and len(target.labelled) < c.USEFUL_LABELS:
+        advice.append(
+            f"Different ways of adapting disagree on {1 - consent:.0%} of the rows, so a whole "
+            "group of rows may have the wrong class."
+        )
+    if (lost := inference.accuracy - float(estimates["accuracy"].value)) > c.USEFUL_GAIN:
+        means = "adapt(model, Xt)" if estimator._follows_inference() else "AdaptedClassifier"
+        advice.append(f"{means} would probably gain about {100 * lost:.0f} points on this batch.")
+    if moved and len(target.labelled) < min(c.USEFUL_LABELS, target.X.shape[0]):
+        uses = "report"
+        if estimator._follows_inference():
+            uses = "adapt and report; suggest_rows picks them"
+        advice.append(f"Label {c.USEFUL_LABELS} rows, and pass them to {uses}.")
+    return advice

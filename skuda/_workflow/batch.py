@@ -1,0 +1,43 @@
+"""Find the skuda estimator in a fitted model, and read a new batch as that estimator sees it."""
+
+from typing import Any
+
+from skuda._base import BaseAdapter
+from skuda._features.blocks import require_finite
+from skuda._inference.target import Target
+from skuda._workflow.labels import read_labels
+from skuda.model_selection._fitting import steps_of, transform_for_last_step
+
+
+def estimator_in(model: Any, verb: str, must_adapt: bool) -> BaseAdapter:
+    last = (steps_of(model) or [model])[-1]
+    if not isinstance(last, BaseAdapter):
+        raise ValueError(
+            f"{verb} needs a fitted skuda estimator, or a fitted pipeline or search that ends in "
+            f"one; got a {type(last).__name__}. Wrap your own classifier in AdaptedClassifier."
+        )
+    last._require_fit()
+    if must_adapt and not last._follows_inference():
+        raise ValueError(
+            f"{verb} works through the target's inference, which this {type(last).__name__} does "
+            "not follow. Use AdaptedClassifier, or LADAClassifier or ImplicitAlignmentDANN with "
+            "init='structure'."
+        )
+    if last._summary is None:
+        raise ValueError(
+            f"{verb} needs a summary of the source, which a model saved in format 1 lacks. Fit it "
+            "again, as clone(model).fit(Xs, ys), and save that."
+        )
+    return last
+
+
+def read_batch(model: Any, estimator: BaseAdapter, Xt: Any, yt: Any) -> Target:
+    if Xt is None:
+        raise ValueError("Xt is missing. Pass the target's rows, as you would to predict.")
+    X, given = estimator._read(transform_for_last_step(model, Xt), "Xt")
+    rows, labels = read_labels(yt, X.shape[0], estimator.classes_, getattr(Xt, "index", None))
+    require_finite(X, "Xt")
+    source, summary = estimator._model.source, estimator._summary
+    assert source is not None
+    assert summary is not None
+    return Target(X, source, summary, given, rows, labels)

@@ -1,0 +1,91 @@
+"""Read the labels that a user gives for some of a target's rows."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from skuda._features.arrays import to_host
+
+_FORMS = "Pass a dict from a row's position to its label, such as dict(zip(rows, labels))."
+
+
+def read_labels(
+    yt: Any, n_rows: int, classes: np.ndarray, index: Any = None
+) -> tuple[np.ndarray, list[Any]]:
+    """Return the labelled rows in order, and their labels. `index` is the target's, if a frame."""
+    known = classes.tolist()
+    spellings = {_spelling(label): label for label in known}
+    accepted: dict[tuple[type, Any], Any] = {}
+    found = {}
+    for row, label in _pairs(yt, n_rows, index):
+        label = label.item() if isinstance(label, np.generic) else label
+        if _is_missing(label, known):
+            continue
+        if not isinstance(label, str | Real):
+            raise ValueError(f"yt has {label!r} for row {row}, which is not one label.")
+        if (key := (type(label), label)) not in accepted:
+            accepted[key] = _as_class(label, row, known[0], spellings)
+            if label == -1 and label not in known and not isinstance(yt, Mapping):
+                raise ValueError(f"yt has -1 for row {row}. Mark unlabelled rows with None or NaN.")
+        found[row] = accepted[key]
+    rows = sorted(found)
+    return np.array(rows, int), [found[row] for row in rows]
+
+
+def _pairs(yt: Any, n_rows: int, index: Any) -> Iterable[tuple[int, Any]]:
+    if yt is None:
+        return []
+    if isinstance(yt, Mapping):
+        for row in yt:
+            if not isinstance(row, Integral) or isinstance(row, bool) or not 0 <= int(row) < n_rows:
+                raise ValueError(
+                    f"yt names row {row!r}, but the rows of Xt are the positions 0 to {n_rows - 1}."
+                )
+        return [(int(row), label) for row, label in yt.items()]
+    values = np.ma.asarray(to_host(yt), object)
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"yt has shape {values.shape}, but a sequence needs a label or None for each of Xt's "
+            f"{n_rows} rows. {_FORMS}"
+        )
+    own = getattr(yt, "index", None)
+    both_indexed = hasattr(own, "equals") and hasattr(index, "equals")
+    if both_indexed and not own.equals(index) and own.sort_values().equals(index.sort_values()):
+        raise ValueError(f"yt has the index of Xt in another order. {_FORMS}")
+    return enumerate(values.ravel().tolist())
+
+
+def _is_missing(label: Any, known: list[Any]) -> bool:
+    """An array of text holds a gap as "nan" or "None", and a spreadsheet as an empty cell."""
+    if isinstance(label, str) and label in known:
+        return False
+    return str(label).strip() in ("", "nan", "None", "<NA>")
+
+
+def _as_class(label: Any, row: int, example: Any, spellings: dict[str, Any]) -> Any:
+    """Return the label in the classes' own type, and note its spelling if it is new."""
+    same_kind = isinstance(label, str) == isinstance(example, str)
+    if isinstance(label, bool):
+        same_kind = isinstance(example, bool)
+    like = spellings.get(_spelling(label))
+    if like is not None:
+        if same_kind and like == label:
+            return like
+        raise ValueError(
+            f"yt has {label!r} for row {row}, which differs from the class {like!r} only in case, "
+            f"spaces or type. Write it as {like!r}."
+        )
+    whole = isinstance(label, str) or label % 1 == 0
+    if not (same_kind and whole) or isinstance(example, bool):
+        raise ValueError(
+            f"yt has {label!r} for row {row}, which cannot be a class beside {example!r}."
+        )
+    return spellings.setdefault(_spelling(label), type(example)(label))
+
+
+def _spelling(label: Any) -> str:
+    text = "".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    return {"true": "1", "false": "0"}.get(text, text.removesuffix(".0"))

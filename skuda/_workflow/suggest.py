@@ -1,0 +1,71 @@
+"""Choose the rows of a target that are most worth labelling."""
+
+from typing import Any
+
+import numpy as np
+
+from skuda._constants import CANDIDATES
+from skuda._features.arrays import to_host
+from skuda._features.blocks import read_blocks, read_rows
+from skuda._features.samples import fingerprints, subsample
+from skuda._inference.infer import infer
+from skuda._inference.labels import most_telling
+from skuda._inference.target import Target
+from skuda._parameters import COUNT_OR_ZERO
+from skuda._workflow.batch import estimator_in, read_batch
+
+
+def suggest_rows(model: Any, Xt: Any, n: int, yt: Any = None) -> np.ndarray:
+    """Return the positions of the target rows whose labels would help :func:`adapt` most.
+
+    Parameters
+    ----------
+    model : fitted estimator, pipeline or search
+        As for :func:`adapt`. It need not have been adapted to `Xt`.
+    Xt : array-like of shape (n_target, n_features)
+        The target's rows, as for ``model.predict``.
+    n : int
+        How many rows.
+    yt : mapping or sequence, default=None
+        The labels that you already have, as for :func:`adapt`.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+        Positions in `Xt`, the most useful first. None is a labelled row, and none is a copy of a
+        labelled row or of another.
+
+    Examples
+    --------
+    >>> from skuda import AdaptedClassifier, adapt, suggest_rows
+    >>> from skuda.datasets import load_shifted_digits
+    >>> Xs, ys, Xt, yt = load_shifted_digits()
+    >>> model = AdaptedClassifier(random_state=0).fit(Xs, ys, Xt)
+    >>> rows = suggest_rows(model, Xt, 20)
+    >>> adapt(model, Xt, {row: yt[row] for row in rows}).score(Xt, yt) > 0.9
+    True
+    """
+    estimator = estimator_in(model, "suggest_rows", must_adapt=True)
+    if not COUNT_OR_ZERO.allows(n):
+        raise ValueError(f"n must be {COUNT_OR_ZERO.description}; got {n!r}.")
+    target, estimator = read_batch(model, estimator, Xt, yt), estimator._copy()
+    estimator._set_outputs(target.labels)
+    inference = estimator._infer(infer(target))
+
+    candidates = subsample(len(target.rows), CANDIDATES, target.rng())
+    prints = fingerprints(target.block[candidates])
+    kinds = np.unique(prints, return_inverse=True)[1]
+    if len(target.labelled):
+        kinds[np.isin(prints, fingerprints(read_rows(target.X, target.labelled, "Xt")))] = -1
+    rows = target.rows[most_telling(inference, candidates, kinds, min(n, CANDIDATES // 2))]
+    return rows if len(rows) == n else _topped_up(rows, target, n)
+
+
+def _topped_up(rows: np.ndarray, target: Target, n: int) -> np.ndarray:
+    """Add distinct rows at random, which after so many chosen ones are about as useful."""
+    prints = np.concatenate([fingerprints(to_host(part)) for part in read_blocks(target.X, "Xt")])
+    distinct, first = np.unique(prints, return_index=True)
+    others = first[~np.isin(distinct, prints[np.r_[rows, target.labelled]])]
+    if (available := len(rows) + len(others)) < n:
+        raise ValueError(f"n is {n}, but Xt has only {available} distinct rows without a label.")
+    return np.r_[rows, target.rng().permutation(others)[: n - len(rows)]]
