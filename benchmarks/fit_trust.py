@@ -18,7 +18,7 @@ from peers import Plain
 from report import print_table
 from scipy.optimize import minimize
 from scipy.special import expit
-from shifts import UNMOVED, by_scenario, on_shifts
+from shifts import HARD, MOVED, UNMOVED, by_scenario, on_shifts
 from suites import Task, make_suites
 from torch.nn import functional as F
 
@@ -39,12 +39,14 @@ SPEAKS_FOR = {
     "agreement_gained": ["clusters", "refined"],
     "mixture_consent": ["clusters"],
     "shares_changed": ["reweighted", "recentred", "refined"],
-    "log_classes": ["clusters", "refined"],
+    "log_classes": ["reweighted", "clusters", "refined"],
     "log_columns": ["reweighted", "recentred", "clusters", "refined"],
     "log_shift": ["reweighted"],
 }
 # Unmoved tasks stand for moves too small to matter. The image suites are few, and floors.
 SCENARIO_WEIGHTS = {"same": 0.15, "shares": 0.15, "noisy": 0.5, "pooled": 0.6, "suite": 2}
+SCENARIO_WEIGHTS |= dict.fromkeys(HARD, 0.5)
+FLOORS = ["pacs"]  # data that count twice over
 HARM_WEIGHT = 6  # a point lost to the source model, beyond three, counts as this many more
 LOG_LOSS_WEIGHT = 0.1
 PENALTY = 3e-4
@@ -57,13 +59,14 @@ def consult(task: Task, with_plain: bool = True) -> list[dict[str, Any]]:
     target = Target(task.Xt, *summarise(block, sample, 0))
     experts, mixture = consult_experts(target, correct_shares(target)(target.as_is), None)
     signs, truth = trust.read_signs(target, experts, mixture), task.yt[target.rows]
-    plain = np.nan
+    doubts, plain = trust.read_doubts(target, experts), np.nan
     if with_plain:
         plain = np.mean(Plain().fit(task.Xs, task.ys).predict(task.Xt[target.rows]) == truth)
     row = {
         "experts": experts,
         "truth": np.searchsorted(classes, truth),
-        "vetoes": trust.vetoes(target, signs),
+        "doubts": doubts,
+        "vetoes": trust.vetoes(target, signs, doubts),
         "moved": target.shift.certainty,
         "source_accuracy": target.summary.accuracy,
         "plain": plain,
@@ -95,11 +98,13 @@ def collect(folder: Path) -> pd.DataFrame:
         return pd.DataFrame(rows).assign(data=name, scenario="suite")
 
     found = Parallel(n_jobs=-1)(map(delayed(on_suite), suites))
-    tasks = pd.concat([on_shifts(consult, folder, SEED, n_pairs=12), *found], ignore_index=True)
+    shifts = on_shifts(consult, folder, SEED, UNMOVED + MOVED + HARD, n_pairs=12)
+    tasks = pd.concat([shifts, *found], ignore_index=True)
     # Data sets that share their images, or their kind of cells, are left out together.
     tasks["family"] = tasks.data.str.extract("^([a-z]+)")
     sizes = tasks.groupby(["data", "scenario"]).data.transform("size")
-    return tasks.assign(weight=tasks.scenario.map(SCENARIO_WEIGHTS).fillna(1) / sizes)
+    weights = tasks.scenario.map(SCENARIO_WEIGHTS).fillna(1) * (1 + tasks.data.isin(FLOORS))
+    return tasks.assign(weight=weights / sizes)
 
 
 def contenders(task: Any) -> np.ndarray:
@@ -125,21 +130,27 @@ def fit(tasks: pd.DataFrame) -> dict[str, Any]:
 
     unadapted = accuracy(proba[:, 0])
     values = torch.zeros(1 + len(free), len(EXPERTS), dtype=torch.float64, requires_grad=True)
+    costs = torch.zeros(2, dtype=torch.float64, requires_grad=True)
+    units = torch.tensor([1.0, 10.0])  # bring both doubts to about one size
+    doubts = torch.tensor(np.stack(tasks.doubts)) * units
 
     def objective() -> torch.Tensor:
-        values.grad, base, slopes = None, values[0], values[1:] * free
-        shares = (base + signs @ slopes - lost).softmax(1).float()
+        values.grad, costs.grad, base, slopes = None, None, values[0], values[1:] * free
+        shares = (base + signs @ slopes - doubts @ costs - lost).softmax(1).float()
         mean = torch.einsum("te,terc->trc", shares, proba)
         right = accuracy(mean)
         loss = HARM_WEIGHT * can_harm * F.softplus(unadapted - right - 0.03, beta=60) - right
         loss = loss - LOG_LOSS_WEIGHT * (mean[..., 0] + 0.02).log().mean(1)
-        total = weights @ loss.double() + PENALTY * (slopes.square().sum() + base @ base / 6)
+        total = weights @ loss.double() + PENALTY * (
+            slopes.square().sum() + costs @ costs / 3 + base @ base / 6
+        )
         (100 * total).backward()
         return 100 * total
 
-    torch.optim.LBFGS([values], max_iter=50, line_search_fn="strong_wolfe").step(objective)
+    torch.optim.LBFGS([values, costs], max_iter=50, line_search_fn="strong_wolfe").step(objective)
     base, *slopes = values.detach().numpy()
     found = {"BASE": base, "RANGES": ranges, "SLOPES": dict(zip(ranges, slopes, strict=True))}
+    found["DOUBTS"] = (costs.detach() * units).numpy()
     vars(trust_weights).update(found)
 
     moved = tasks[~tasks.scenario.isin(UNMOVED)]
@@ -153,7 +164,9 @@ def fit(tasks: pd.DataFrame) -> dict[str, Any]:
 
 
 def pooled(task: Any) -> np.ndarray:
-    weights = trust.weigh_experts({name: getattr(task, name) for name in SPEAKS_FOR}, task.vetoes)
+    weights = trust.weigh_experts(
+        {name: getattr(task, name) for name in SPEAKS_FOR}, task.doubts, task.vetoes
+    )
     return np.tensordot(weights, task.experts, 1)
 
 
@@ -189,8 +202,9 @@ def main(folder: Path, write: bool, cached: Callable) -> None:
     found = fit(tasks)
     for title, scores in {"left out": pd.concat(left_out), "fitted": score(tasks)}.items():
         table = by_scenario(scores)
-        table.loc["mean without the suites"] = table.drop("suite").mean()
+        table.loc["mean of the first six"] = table.loc[UNMOVED + MOVED].mean()
         print_table(table, title)
+        scores = scores[scores.scenario.isin(UNMOVED + MOVED)]
         print(
             "worst data set's mean gain:",
             by_scenario(scores, "data").gain.groupby("data").mean().min(),

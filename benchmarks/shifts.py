@@ -1,7 +1,7 @@
 """Tasks of every kind of shift, from a folder per data set that has an .npz file per domain."""
 
 from collections.abc import Callable, Iterator
-from itertools import permutations
+from itertools import chain, permutations
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from skuda.datasets import load_features
 
 UNMOVED = ["same", "shares"]
 MOVED = ["moved", "both", "noisy", "pooled"]
+HARD = ["offset", "few classes"]
 WRONG_LABELS = 0.3
 POOLED_ROWS = 1000  # of each domain
 
@@ -59,6 +60,19 @@ def draw_shifts(folder: Path, seed: int, n_pairs: int = 3) -> Iterator[tuple[str
         yield "pooled", task(tuple(stacked), domains[number])
 
 
+def draw_hard_cases(folder: Path, seed: int) -> Iterator[tuple[str, Task]]:
+    """Yield targets that have few of the classes, and targets that moved by an offset alone."""
+    rng = np.random.default_rng(seed)
+    for scenario, (Xs, ys, Xt, yt) in draw_shifts(folder, seed):
+        if scenario in UNMOVED:
+            Xt = Xt + (rng.uniform(0.15, 0.7) * rng.normal(0, Xs.std(axis=0))).astype(Xt.dtype)
+            yield "offset", Task(Xs, ys, Xt, yt)
+        if scenario in ("same", "moved"):
+            classes = rng.permutation(np.unique(yt))
+            kept = np.isin(yt, classes[: rng.integers(1, max(2, len(classes) // 3 + 1))])
+            yield "few classes", Task(Xs, ys, Xt[kept], yt[kept])
+
+
 def on_shifts(
     measure: Callable[[Task], list[dict[str, Any]]],
     folder: Path,
@@ -71,7 +85,9 @@ def on_shifts(
     def on_data_set(path: Path) -> list[dict[str, Any]]:
         return [
             {"data": path.name, "scenario": scenario} | row
-            for scenario, task in draw_shifts(path, seed, n_pairs)
+            for scenario, task in chain(
+                draw_shifts(path, seed, n_pairs), draw_hard_cases(path, seed)
+            )
             if scenario in scenarios
             for row in measure(task)
         ]

@@ -3,14 +3,13 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from skuda import _validation
-from skuda._carry import reweighted
 from skuda._constants import COMPONENTS
 from skuda._features.arrays import as_shares
 from skuda._features.blocks import require_finite
@@ -294,8 +293,9 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
             if assumed_shares is None:
                 assumed_shares = self.target_prior_[self._columns]
             # Classes with more than a few rows count equally, and absent ones for little.
-            ratios = 1 / (assumed_shares + 1 / max(len(proba), 100))
-            self._model, proba = reweighted(self._model, ratios), as_shares(proba * ratios)
+            weights = np.reciprocal(assumed_shares + 1 / max(len(proba), 100), dtype=np.float32)
+            self._model = replace(self._model, class_weights=weights)
+            proba = as_shares(proba * weights)
 
         self.target_proba_, self.target_agreement_ = self._by_class(proba), np.nan
         if reference is not None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from skuda._constants import CENTERS, LABELLED_CENTERS
 from skuda._features.arrays import softmax
-from skuda._inference.calibration import sharpness_for
+from skuda._inference.calibration import calibration_for
 from skuda._inference.kernel import fit_correction
 from skuda._inference.shares import bias_for_shares
 from skuda._model.model import Kept, Model
@@ -38,22 +38,14 @@ def calibrated(model: Model, task: Task, shares: np.ndarray | None, sharpen: boo
     if task.inference is None or (shares is None and not sharpen):
         return model
     target = task.inference.target
-    logits, sharpness = model.mix(target.as_is, task.Z), 1.0
-    bias = np.zeros((1, model.n_outputs), np.float32)
+    logits = model.mix(target.as_is, task.Z)
+    bias = np.zeros(model.n_outputs, np.float32)
     if shares is not None:
-        bias = bias_for_shares(logits, shares, target.counts)
-    if sharpen:
-        accuracy = task.inference.accuracy_of((logits + bias).argmax(axis=1))
-        sharpness = sharpness_for(logits + bias, accuracy, target.counts)
-        bias *= sharpness
-        if task.known_shares is not None:
-            bias = bias_for_shares(sharpness * logits, task.known_shares, target.counts)
-    return replace(model, calibration=Calibration(sharpness, bias[0]))
-
-
-def reweighted(model: Model, ratios: np.ndarray) -> Model:
-    """Return the model whose odds are multiplied by these ratios."""
-    old = model.calibration or Calibration(1.0, np.zeros(model.n_outputs, np.float32))
-    return replace(
-        model, calibration=replace(old, bias=old.bias + np.log(ratios, dtype=np.float32))
-    )
+        bias = bias_for_shares(logits, shares, target.counts)[0]
+    if not sharpen:
+        return replace(model, calibration=Calibration(1.0, bias))
+    logits = logits + bias
+    accuracy = task.inference.accuracy_of(logits.argmax(axis=1))
+    least = task.inference.least_sharpness
+    found = calibration_for(logits, accuracy, target.counts, least, task.known_shares)
+    return replace(model, calibration=replace(found, bias=found.bias + found.sharpness * bias))

@@ -49,7 +49,8 @@ CALIBRATION_PRIOR = 0.5  # the precision that holds a calibration to the identit
 SHIFT_P_VALUES = 1e-3, 1e-6
 
 # Class shares.
-SHARES_PULL = 0.05  # the source's shares count as this part of the target's rows
+SHARES_PULL = 0.02, 0.05  # the part of the rows that the source's shares count as: unmoved, moved
+LEAST_SHARE = 0.05  # of its share of the source, so that an absent class can still be predicted
 SHARES_STEPS = 40
 SOFT_PRIOR = 0.1  # the part of the source's shares in shares estimated from moved features
 
@@ -78,12 +79,18 @@ CLUSTER_ANCHOR_ROWS = 18, 2
 FIRST_HEAT = 0.25  # scores start at this part of their size, and the source's say ends at it
 LINE_SCALE = 28  # on a line, a squared distance over this stands in for a cosine
 
-# A rehearsal's veto. The other weights of trust are fitted, and stand in trust_weights.py.
+# Vetoes. The other weights of trust are fitted, and stand in trust_weights.py.
 VETO_GRACE = 0.05  # an expert may fall this far behind the source model's accuracy,
 VETO_EXCUSE = 0.3  # and by this part of the confidence that the source model lost on the target
 VETO_SLOPE = 30  # log weight lost per unit of accuracy beyond that
+MOVE_GRACE = 0.5  # an expert may need a squared move larger than the source model's by this log,
+MOVE_SLOPE = 4  # and loses this log weight per unit beyond
+LEAST_CLASS_MOVE = 0.02  # of the variance within a class; smaller moves count as this
 
 # Carrying the inference to new rows.
+CLUSTER_SHARPNESS = 2.5  # a mean of experts is blurred; classes that are clusters are not
+MOST_SHARPNESS = 8.0
+MOST_HEDGE = 0.5
 CORRECTION_WIDTH = 2.0  # the kernel falls by this many e-folds at the median distance
 CORRECTION_RIDGE = 0.1
 
@@ -107,6 +114,7 @@ COMMON_ERROR = 0.2
 WALK_STEPS = 4  # of each of the two passes that find the graph's slow modes
 CLUSTERED = 0.3, 0.9  # the kappas of classes that overlap, and of classes that are clusters
 LABEL_NOISE = 0.7, 0.15  # likewise
+REFIT_WEIGHT = 0.6  # of classes refitted to the corrected probabilities, in a second prior
 UNMOVED_ERRORS = 0.3  # the variance of the errors where the features have not moved
 LABELLED_ROWS = 4096  # of more, a sample is used
 LABELLED_CENTERS = 1200  # a correction gets one more centre a label, up to this

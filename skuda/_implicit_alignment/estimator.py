@@ -25,6 +25,8 @@ class ImplicitAlignmentDANN(NeuralAdapter):
     sampler : {"aligned", "source_balanced", "random"}, default="aligned"
         The paper's sampler, or one of its ablations.
     $init
+    $unknown_label
+        Needs ``init="structure"``.
     $target_prior
     $predict_for
     alignment : array-like or mapping, default=None
@@ -68,6 +70,7 @@ class ImplicitAlignmentDANN(NeuralAdapter):
         discrepancy: str = "dann",
         sampler: str = "aligned",
         init: str = "structure",
+        unknown_label: Any = None,
         target_prior: Any = None,
         predict_for: str = "accuracy",
         alignment: Any = None,
@@ -92,6 +95,7 @@ class ImplicitAlignmentDANN(NeuralAdapter):
         self.discrepancy = discrepancy
         self.sampler = sampler
         self.init = init
+        self.unknown_label = unknown_label
         self.target_prior = target_prior
         self.predict_for = predict_for
         self.alignment = alignment

@@ -39,10 +39,12 @@ class AlignmentStage(NetworkStage):
         self.discrepancy, self.sampler = discrepancy, sampler
         self.adversarial_weight = adversarial_weight
         uniform = torch.ones_like(self.source_shares) / self.n_outputs
-        self.alignment = uniform if alignment is None else uniform.new_tensor(alignment)
+        in_source = self.source_shares > 0  # an open set or a target's labels add classes
+        wanted = uniform if alignment is None else uniform.new_tensor(alignment)
+        self.alignment = F.normalize(wanted * in_source, p=1, dim=0)
         self.n_way = n_way
         if sampler != "random":
-            self.drawn_shares = uniform
+            self.drawn_shares = F.normalize(uniform * in_source, p=1, dim=0)
             if not players.shares_are_fixed:
                 # Balanced batches are meant to free the classifier from the source's shares.
                 self.network.shares = uniform

@@ -1,11 +1,14 @@
 """Make probabilities true to the source's out-of-fold labels, or to a wanted mean."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import brentq, minimize
 
-from skuda._constants import CALIBRATION_PRIOR, CALIBRATION_VALUES
-from skuda._features.arrays import softmax
+from skuda._constants import CALIBRATION_PRIOR, CALIBRATION_VALUES, MOST_HEDGE, MOST_SHARPNESS
+from skuda._features.arrays import as_shares, softmax
 from skuda._features.samples import Labelled, effective_size
+from skuda._inference.shares import bias_for_shares
 from skuda._model.parts import Calibration
 
 
@@ -39,14 +42,36 @@ def fit_calibration(logits: np.ndarray, source: Labelled) -> Calibration:
     return Calibration(float(found[0]), found[1:].astype(np.float32))
 
 
-def sharpness_for(logits: np.ndarray, confidence: float, weights: np.ndarray) -> float:
-    """Return the factor on the logits that gives them this mean confidence, within limits."""
+def calibration_for(
+    logits: np.ndarray,
+    accuracy: float,
+    counts: np.ndarray,
+    least_sharpness: float,
+    known_shares: np.ndarray | None = None,
+) -> Calibration:
+    """Give the logits a mean confidence equal to their expected accuracy.
 
-    def excess(log_factor: float) -> float:
-        found = softmax(logits * 2.0**log_factor).max(axis=1)
-        return float(np.average(found, weights=weights)) - confidence
+    Softening them would blur the class shares, so doubt is added in those shares instead. That
+    also suits the usual error under a shift, in which a whole cluster has the wrong name.
+    """
+    weights = as_shares(counts)
 
-    low, high = -3.0, 3.0
-    if excess(low) >= 0:
-        return 2**low
-    return 2**high if excess(high) <= 0 else float(2 ** brentq(excess, low, high, xtol=0.01))
+    def sharpened(sharpness: float) -> Calibration:
+        bias = np.zeros(logits.shape[1], np.float32)
+        if known_shares is not None:
+            bias = bias_for_shares(sharpness * logits, known_shares, counts)[0]
+        return Calibration(sharpness, bias)
+
+    def excess(sharpness: float) -> float:
+        return float(weights @ softmax(sharpness * logits).max(axis=1)) - accuracy
+
+    if excess(MOST_SHARPNESS) <= 0:
+        return sharpened(MOST_SHARPNESS)
+    if excess(least_sharpness) <= 0:
+        return sharpened(float(brentq(excess, least_sharpness, MOST_SHARPNESS, xtol=0.01)))
+    calibration = sharpened(least_sharpness)
+    proba = calibration(logits)
+    shares, confidence = weights @ proba, weights @ proba.max(axis=1)
+    by_shares = weights @ shares[proba.argmax(axis=1)]
+    doubt = np.clip((confidence - accuracy) / (confidence - by_shares + 1e-6), 0, MOST_HEDGE)
+    return replace(calibration, hedge=float(doubt) * shares)

@@ -81,7 +81,7 @@ def refit_gaussians(
 ) -> np.ndarray:
     """Run EM on the target from the given probabilities, held near the source's classes."""
     (n_rows, width), gram = Z.shape, Z.T @ Z
-    anchor_rows = ANCHOR_ROWS + SHARES_PULL * n_rows / len(source_shares)
+    anchor_rows = ANCHOR_ROWS + SHARES_PULL[1] * n_rows / len(source_shares)
     shrinkage = SOFT_PRIOR + SHRINKAGE * min(1, 2 * width / n_rows)
     for _ in range(GAUSSIAN_STEPS):
         counts = proba.sum(axis=0)

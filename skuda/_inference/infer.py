@@ -1,15 +1,16 @@
 """Infer the classes of a target's rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from skuda._features.arrays import softmax
-from skuda._inference.calibration import sharpness_for
+from skuda._constants import CLUSTER_SHARPNESS
+from skuda._inference.calibration import calibration_for
 from skuda._inference.experts import consult_experts
 from skuda._inference.shares import bias_for_shares, shares_by_em
 from skuda._inference.target import Target
-from skuda._inference.trust import expected_accuracy, read_signs, vetoes, weigh_experts
+from skuda._inference.trust import expected_accuracy, read_doubts, read_signs, vetoes, weigh_experts
 from skuda._model.model import Kept
 
 
@@ -27,21 +28,30 @@ class Inference:
     def shares(self) -> np.ndarray:
         return self.target.mean(self.proba)
 
+    @property
+    def least_sharpness(self) -> float:
+        clustered = self.target.summary.rehearsal.cluster_likeness
+        return float(1 + (CLUSTER_SHARPNESS - 1) * clustered * self.target.shift.certainty)
+
+    @cached_property
     def calibrated(self) -> np.ndarray:
         """Return the probabilities at the confidence that the expected accuracy warrants."""
-        logits = np.log(self.proba + 1e-6)
-        return softmax(logits * sharpness_for(logits, self.accuracy, self.target.counts))
+        if self.kept.weight == 1 and not self.corrected:
+            return self.proba
+        logits, counts = np.log(self.proba + 1e-6), self.target.counts
+        return calibration_for(logits, self.accuracy, counts, self.least_sharpness)(logits)
 
     def accuracy_of(self, predicted: np.ndarray) -> float:
         """Return the accuracy to expect of any classes given to the sampled rows."""
-        return float(self.target.mean(self.calibrated()[np.arange(len(predicted)), predicted]))
+        return float(self.target.mean(self.calibrated[np.arange(len(predicted)), predicted]))
 
 
 def correct_shares(target: Target, known_shares: np.ndarray | None = None) -> Kept:
     """Return the source model in the target's shares, which is all that an unmoved one needs."""
     source_shares, as_is = target.view.shares, target.as_is
     if known_shares is None:
-        return Kept(0, 1, shares_by_em(as_is, source_shares, target.counts) / source_shares)
+        shares = shares_by_em(as_is, source_shares, target.counts, target.shift.certainty)
+        return Kept(0, 1, shares / source_shares)
     bias = bias_for_shares(np.log(as_is + 1e-20), known_shares, target.counts)[0]
     return Kept(0, 1, np.exp(bias - bias.max()))
 
@@ -55,8 +65,8 @@ def infer(target: Target, known_shares: np.ndarray | None = None) -> Inference:
         return Inference(target, reweighted[None], shares_only, reweighted, confidence)
 
     experts, mixture = consult_experts(target, reweighted, known_shares)
-    signs = read_signs(target, experts, mixture)
-    weights = weigh_experts(signs, vetoes(target, signs))
+    signs, doubts = read_signs(target, experts, mixture), read_doubts(target, experts)
+    weights = weigh_experts(signs, doubts, vetoes(target, signs, doubts))
     if known_shares is not None:
         weights[:2] = 0, weights[:2].sum()
     accuracy = expected_accuracy(

@@ -113,10 +113,11 @@ def _with_feedback(shares: Estimate, belief: np.ndarray, inference: Inference) -
     The more so, the more the classes overlap. Their pull towards the source's is an error too.
     """
     target, value = inference.target, shares.value
+    pull = float(np.interp(target.shift.certainty, (0, 1), SHARES_PULL))
     overlap = target.mean(belief * (1 - belief)) / (value * (1 - value) + 1e-9)
-    overlap = overlap * inference.kept.reweighted / (1 + SHARES_PULL)
-    pulled = SHARES_PULL * overlap * (value - widened(target.view.shares, len(value)))
-    chance = np.hypot(shares.chance, pulled) / (1 - overlap.clip(max=1 - SHARES_PULL))
+    overlap = overlap * inference.kept.reweighted / (1 + pull)
+    pulled = pull * overlap * (value - widened(target.view.shares, len(value)))
+    chance = np.hypot(shares.chance, pulled) / (1 - overlap.clip(max=1 - pull))
     return Estimate(value, chance, shares.signs, shares.exposure, shares.low, shares.high)
 
 

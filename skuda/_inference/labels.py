@@ -8,6 +8,7 @@ from scipy import sparse
 from skuda import _constants as c
 from skuda._features.arrays import as_shares, one_hot, squared_distances, widened
 from skuda._features.projection import orthonormal
+from skuda._inference.gaussians import refit_gaussians, with_target_noise
 from skuda._inference.infer import Inference
 from skuda._inference.neighbours import NeighbourGraph, directions
 
@@ -17,7 +18,7 @@ class Likeness:
 
     def __init__(self, inference: Inference) -> None:
         target = inference.target
-        clustered = float(np.interp(target.summary.rehearsal.clustered, c.CLUSTERED, (0, 1)))
+        clustered = target.summary.rehearsal.cluster_likeness
         self.noise = float(np.interp(clustered, (0, 1), c.LABEL_NOISE))
         self.noise /= c.UNMOVED_ERRORS + (1 - c.UNMOVED_ERRORS) * target.shift.certainty
         self.Z = target.Z
@@ -47,14 +48,32 @@ def correct(inference: Inference, codes: np.ndarray, n_outputs: int) -> Inferenc
     labelled, used = target.locate_labels()
     codes, likeness = codes[used], Likeness(inference)
     truth, precision = one_hot(codes, n_outputs), likeness.precision(labelled)
-    weights = precision @ (truth - prior[labelled])
-    proba = as_shares((prior + likeness(slice(None), labelled) @ weights).clip(min=1e-6))
+    reach = likeness(slice(None), labelled)
+
+    def corrected(prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weights = precision @ (truth - prior[labelled])
+        return as_shares((prior + reach @ weights).clip(min=1e-6)), weights
+
+    proba, weights = corrected(prior)
+    if n_outputs == len(target.view.shares) and (trust := _trust_in_refit(inference)):
+        # The labels have put names right, so classes refitted to the result make a better prior.
+        classes = with_target_noise(target.space[1], target.Z, target.graph)
+        refitted = refit_gaussians(target.Z, classes, target.view.shares, proba, None)
+        proba, _ = corrected(prior + trust * (refitted - prior))
 
     left_out = truth - weights / precision.diagonal()[:, None]
     hits = left_out.argmax(axis=1) == codes
     confidence = float(target.mean(proba.max(axis=1)))
     accuracy = (c.HELD_OUT_LABELS * confidence + hits.sum()) / (c.HELD_OUT_LABELS + len(hits))
     return replace(inference, proba=proba, accuracy=float(accuracy), corrected=True, hits=hits)
+
+
+def _trust_in_refit(inference: Inference) -> float:
+    rehearsal = inference.target.summary.rehearsal
+    earned = np.exp(c.VETO_SLOPE * min(rehearsal.gaussians + c.VETO_GRACE, 0))
+    return float(
+        c.REFIT_WEIGHT * earned * rehearsal.cluster_likeness * inference.target.shift.certainty
+    )
 
 
 def most_telling(

@@ -34,11 +34,18 @@ class NeighbourGraph:
             smoothed = (1 - reach) * values + reach * (self.links @ smoothed)
         return smoothed
 
+    def consistency(self, labels: np.ndarray) -> float:
+        """Return how often neighbours share a label."""
+        return float(
+            ((labels[self.nearest] == labels[:, None]) * self.to_others).sum(axis=1).mean()
+        )
+
     def agreement(self, labels: np.ndarray) -> float:
-        """Return how often neighbours share a label: 0 at chance, near 1 always (Cohen's kappa)."""
-        observed = ((labels[self.nearest] == labels[:, None]) * self.to_others).sum(axis=1).mean()
+        """Return the same from 0 at chance to nearly 1 (Cohen's kappa)."""
         chance = np.square(np.bincount(labels) / len(labels)).sum()
-        return float((observed - chance) / (1.02 - chance))  # finite for a single class too
+        return float(
+            (self.consistency(labels) - chance) / (1.02 - chance)
+        )  # finite for a single class too
 
 
 def directions(rows: np.ndarray) -> np.ndarray:

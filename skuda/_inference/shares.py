@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skuda._constants import SHARES_PULL, SHARES_STEPS
+from skuda._constants import LEAST_SHARE, SHARES_PULL, SHARES_STEPS
 from skuda._features.arrays import as_shares, softmax
 
 RULED_OUT = -1e4  # a logit that gives a probability of zero, yet stays finite
@@ -13,16 +13,32 @@ def shares_of(proba: np.ndarray) -> np.ndarray:
     return as_shares(proba.sum(axis=-2) + 1)
 
 
-def shares_by_em(proba: np.ndarray, source_shares: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def shares_by_em(
+    proba: np.ndarray, source_shares: np.ndarray, counts: np.ndarray, moved: float = 0
+) -> np.ndarray:
     """Alternate between posteriors and shares (Saerens et al. 2002), near the source's shares.
 
-    Only sound where the features have not moved. The pull keeps an absent class predictable.
+    It takes a move of the features for one of the shares, so it is then held nearer.
     """
     likelihood, shares = proba / source_shares, source_shares
-    pull = (SHARES_PULL * counts.sum() + 1) * source_shares
+    held = float(np.interp(moved, (0, 1), SHARES_PULL)) * counts.sum()
+    pull = (held + _prior_rows(proba, source_shares, counts)) * source_shares
     for _ in range(SHARES_STEPS):
         shares = as_shares(shares * (counts / (likelihood @ shares) @ likelihood) + pull)
-    return shares
+    return as_shares(np.maximum(shares, LEAST_SHARE * source_shares))
+
+
+def _prior_rows(proba: np.ndarray, source_shares: np.ndarray, counts: np.ndarray) -> float:
+    """Return how many rows the source's shares are worth: many, if chance explains the change.
+
+    This is the moment estimate of a Dirichlet prior's weight.
+    """
+    weights, n_rows = as_shares(counts), float(counts.sum())
+    mean = weights @ proba
+    binomial = np.maximum(mean * (1 - mean), source_shares * (1 - source_shares)) + 1e-12
+    certain = (weights @ (proba - mean) ** 2).sum() / ((mean * (1 - mean)).sum() + 1e-12)
+    dispersion = n_rows * np.mean((mean - source_shares) ** 2 / binomial) / (certain + 1e-6)
+    return 1 + n_rows * float(certain) / max(float(dispersion) - 1, LEAST_SHARE)
 
 
 def log_shares(shares: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from skuda._constants import (
 )
 from skuda._features.arrays import Matrix, as_shares, dense, softmax
 from skuda._features.projection import whitening
-from skuda._features.samples import Labelled
+from skuda._features.samples import Labelled, effective_size
 from skuda._features.scaling import signed_root
 from skuda._features.views import SourceView, beyond_chance, class_signal
 from skuda._inference.calibration import fit_calibration, log_loss
@@ -109,8 +109,8 @@ def _weigh(opinions: list[np.ndarray], source: Labelled) -> tuple[float, ...]:
             as_shares(np.array([1 - KERNEL_WEIGHT, KERNEL_WEIGHT][: len(opinions)])).tolist()
         )
     linear, _, forest = opinions
-    share = min(
-        np.linspace(LEAST_WEIGHT, 1 - LEAST_WEIGHT, 7).tolist(),
-        key=lambda share: log_loss(share * linear + (1 - share) * forest, source),
-    )
+    shares = np.linspace(LEAST_WEIGHT, 1 - LEAST_WEIGHT, 7)
+    losses = np.array([log_loss(s * linear + (1 - s) * forest, source) for s in shares.tolist()])
+    # The posterior mean, so that two members that are as good as each other count alike.
+    share = float(softmax(-effective_size(source.weights) * losses) @ shares)
     return (1 - KERNEL_WEIGHT) * share, KERNEL_WEIGHT, (1 - KERNEL_WEIGHT) * (1 - share)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skuda._constants import COMPONENTS, REHEARSAL_ROWS, SOURCE_ROWS, SOURCE_VALUES
+from skuda._constants import CLUSTERED, COMPONENTS, REHEARSAL_ROWS, SOURCE_ROWS, SOURCE_VALUES
 from skuda._features.arrays import Matrix, as_shares
 from skuda._features.blocks import read_rows, stays_sparse
 from skuda._features.projection import eigh
@@ -29,6 +29,11 @@ class Rehearsal:
     clusters: float
     clustered: float  # how often neighbours share their label, as a kappa
     least_match: float  # below which a row is more like a hidden class's than a known one's
+
+    @property
+    def cluster_likeness(self) -> float:
+        """Return 0 for classes that overlap, rising to 1 for classes that are clusters."""
+        return float(np.interp(self.clustered, CLUSTERED, (0, 1)))
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,16 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from skuda._constants import VETO_EXCUSE, VETO_GRACE, VETO_SLOPE
-from skuda._features.arrays import softmax
+from skuda._constants import (
+    LEAST_CLASS_MOVE,
+    MOVE_GRACE,
+    MOVE_SLOPE,
+    VETO_EXCUSE,
+    VETO_GRACE,
+    VETO_SLOPE,
+)
+from skuda._features.arrays import as_shares, softmax, squared_lengths
+from skuda._features.samples import Labelled
 from skuda._inference import trust_weights as fitted
 from skuda._inference.experts import EXPERTS
 from skuda._inference.target import Target
@@ -26,19 +34,39 @@ def read_signs(target: Target, experts: np.ndarray, mixture: np.ndarray) -> dict
     }
 
 
-def vetoes(target: Target, signs: dict[str, float]) -> np.ndarray:
-    """Return the log weight that each expert loses for having fallen behind in rehearsal.
+def read_doubts(target: Target, experts: np.ndarray) -> np.ndarray:
+    """Return, by expert, two ways in which it explains the target worse than the source model.
 
-    It may be further behind where the source model has lost its confidence on the target.
+    It may need the classes to have moved further, as when it cuts one class into several; this is
+    the logarithm of that ratio. And it may give neighbours different classes more often.
+    """
+    Z, source, found = target.Z, target.space[1], []
+    variance = np.trace(source.covariance) + 1e-9
+    for classes in experts.argmax(axis=2):
+        rows = Labelled(
+            np.arange(len(Z)), np.unique(classes, return_inverse=True)[1], target.counts
+        )
+        moves = squared_lengths(rows.class_means(Z) - source.means[np.unique(classes)])
+        beyond_chance = max(rows.shares @ moves / variance - rows.n_classes / len(Z), 0)
+        found.append([np.log(beyond_chance + LEAST_CLASS_MOVE), -target.graph.consistency(classes)])
+    return (np.array(found) - found[0]).clip(min=0)
+
+
+def vetoes(target: Target, signs: dict[str, float], doubts: np.ndarray) -> np.ndarray:
+    """Return the log weight that each expert loses, whatever the fitted weights say.
+
+    It loses for having fallen behind in rehearsal, less so where the source model has lost its
+    confidence on the target, and for needing a far larger move than the source model does.
     """
     allowed = VETO_GRACE + VETO_EXCUSE * max(signs["confidence_lost"], 0)
     found = target.summary.rehearsal
     behind = -np.array([0, 0, found.recentred, found.gaussians, found.clusters, found.clusters])
-    return VETO_SLOPE * (behind - allowed).clip(min=0)
+    too_far = (doubts[:, 0] - MOVE_GRACE).clip(min=0)
+    return VETO_SLOPE * (behind - allowed).clip(min=0) + MOVE_SLOPE * too_far
 
 
-def weigh_experts(signs: dict[str, float], lost: np.ndarray) -> np.ndarray:
-    scores = fitted.BASE - lost
+def weigh_experts(signs: dict[str, float], doubts: np.ndarray, lost: np.ndarray) -> np.ndarray:
+    scores = fitted.BASE - doubts @ fitted.DOUBTS - lost
     for name, value in signs.items():
         scores += np.interp(value, fitted.RANGES[name], (-1, 1)) * np.array(fitted.SLOPES[name])
     return softmax(scores).astype(np.float32)
@@ -47,7 +75,8 @@ def weigh_experts(signs: dict[str, float], lost: np.ndarray) -> np.ndarray:
 def accuracy_signs(experts: np.ndarray, proba: np.ndarray, source_accuracy: float) -> np.ndarray:
     """Return 1, then log-odds: the confidence, the experts' consent, and the source's accuracy."""
     consent = np.mean(experts.argmax(axis=2) == proba.argmax(axis=1))
-    rates = np.array([proba.max(axis=1).mean(), consent, source_accuracy])
+    # Squared, as a mean of experts is blurred even where they agree on the class.
+    rates = np.array([as_shares(proba**2).max(axis=1).mean(), consent, source_accuracy])
     return np.r_[1, logit(0.01 + 0.98 * rates)]
 
 

@@ -119,11 +119,6 @@ class LADAClassifier(NeuralAdapter):
         self.device = device
         self.random_state = random_state
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        if self.unknown_label is not None and self.init != "structure":
-            raise ValueError("unknown_label needs init='structure', which finds the unknown rows.")
-
     def _adversarial_stage(self, players: "Players") -> "NetworkStage":
         from skuda._lada.training import LADAStage
 

@@ -57,6 +57,7 @@ class Model:
     network: Network | None = None  # it has the weight that is not kept
     correction: KernelRegression | None = None
     calibration: Calibration | None = None
+    class_weights: Array = None  # multiply the calibrated probabilities
 
     def predict_proba(
         self, X: Matrix, name: str, source_proba: np.ndarray | None = None, device: Any = None
@@ -103,7 +104,8 @@ class Model:
         if self.kept is None or self.kept.weight < 1 or self.correction is not None:
             shared = scaled is not None and self.scaling is None
             Z = self.projection(scaled if shared else self._scaling(block))
-        return (self.calibration or softmax)(self.mix(source_proba, Z))
+        proba = (self.calibration or softmax)(self.mix(source_proba, Z))
+        return proba if self.class_weights is None else as_shares(proba * self.class_weights)
 
     @property
     def _scaling(self) -> Scaling:

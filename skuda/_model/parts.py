@@ -21,9 +21,11 @@ def floored_log(proba: Array) -> Array:
 class Calibration:
     sharpness: float
     bias: Array
+    hedge: Array = None  # probability that every row gives to each class, whatever its logits
 
     def __call__(self, logits: Array) -> Array:
-        return softmax(self.sharpness * logits + self.bias)
+        proba = softmax(self.sharpness * logits + self.bias)
+        return proba if self.hedge is None else (1 - self.hedge.sum()) * proba + self.hedge
 
 
 @dataclass(frozen=True)

@@ -31,9 +31,8 @@ def advise(
     vanished &= source_shares * target.X.shape[0] >= c.ANCHOR_ROWS
     if vanished.any():
         hidden = " Moved features can also hide a class: look for its rows." * moved
-        advice.append(
-            f"Hardly a row seems to be {listed(estimator._trained_classes[vanished], 'or')}.{hidden}"
-        )
+        names = listed(estimator._trained_classes[vanished], "or")
+        advice.append(f"Hardly a row seems to be of class {names}.{hidden}")
 
     if strangers := sorted(set(target.labels) - set(estimator.classes_.tolist())):
         advice.append(

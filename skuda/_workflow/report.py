@@ -112,7 +112,7 @@ def judge_batch(
     said = np.zeros((len(own), len(judge.classes_)), np.float32)
     said[:, columns] = own
     said, believed = said[:, judge._columns], np.zeros((len(own), len(judge._columns)), np.float32)
-    believed[:, : inference.proba.shape[1]] = inference.calibrated()
+    believed[:, : inference.proba.shape[1]] = inference.calibrated
     if estimator._n_labels and not len(target.labelled):
         believed = (believed + said) / 2  # the model knows of labels that the inference lacks
     estimates = estimate(inference, believed, judge._codes(target.labels), said.argmax(axis=1))

@@ -4,6 +4,7 @@ from skuda.plot._class_shares import ClassSharesDisplay
 from skuda.plot._curve import ImbalanceCurveDisplay, PriorErrorDisplay
 from skuda.plot._embedding import EmbeddingDisplay
 from skuda.plot._history import HistoryDisplay
+from skuda.plot._reports import ReportsDisplay
 
 __all__ = [
     "ClassSharesDisplay",
@@ -11,4 +12,5 @@ __all__ = [
     "HistoryDisplay",
     "ImbalanceCurveDisplay",
     "PriorErrorDisplay",
+    "ReportsDisplay",
 ]

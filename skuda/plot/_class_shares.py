@@ -22,6 +22,8 @@ class ClassSharesDisplay:
         The source's shares, and the estimate of the target's.
     true : array-like of shape (n_classes,), default=None
         The target's true shares, where they are known.
+    interval : array-like of shape (n_classes, 2), default=None
+        The low and high ends of each estimate.
 
     Attributes
     ----------
@@ -29,6 +31,8 @@ class ClassSharesDisplay:
     ax_ : matplotlib Axes
     bars_ : dict of str to matplotlib BarContainer
         The bars of each series, by its name in the legend.
+    ranges_ : matplotlib LineCollection or None
+        The intervals.
 
     Examples
     --------
@@ -44,11 +48,13 @@ class ClassSharesDisplay:
         source: ArrayLike,
         estimated: ArrayLike,
         true: ArrayLike | None = None,
+        interval: ArrayLike | None = None,
     ) -> None:
         self.classes = classes
         self.source = source
         self.estimated = estimated
         self.true = true
+        self.interval = interval
 
     @classmethod
     def from_estimator(
@@ -70,16 +76,42 @@ class ClassSharesDisplay:
         ClassSharesDisplay
         """
         model = last_step(estimator, "classes_", "source_prior_", "target_prior_")
-        shares = [
-            dict(zip(model.classes_, prior, strict=True))
-            for prior in (model.source_prior_, model.target_prior_)
-        ]
+        display = cls._aligned(model.classes_, model.source_prior_, model.target_prior_, yt)
+        return display.plot(ax, max_classes=max_classes)
+
+    @classmethod
+    def from_report(
+        cls, found: Any, yt: ArrayLike | None = None, *, max_classes: int = 40, ax: Any = None
+    ) -> Self:
+        """Draw the shares of a batch, with their intervals.
+
+        Parameters
+        ----------
+        found : Report
+            What :func:`skuda.report` returned.
+        yt, max_classes, ax
+            As in :meth:`from_estimator`.
+
+        Returns
+        -------
+        ClassSharesDisplay
+        """
+        display = cls._aligned(found.classes, found.source_shares, found.shares, yt)
+        ends = dict(zip(found.classes, found.shares_interval, strict=True))
+        display.interval = [ends.get(name, (0, 0)) for name in np.asarray(display.classes)]
+        return display.plot(ax, max_classes=max_classes)
+
+    @classmethod
+    def _aligned(
+        cls, classes: np.ndarray, source: np.ndarray, estimated: np.ndarray, yt: ArrayLike | None
+    ) -> Self:
+        shares = [dict(zip(classes, prior, strict=True)) for prior in (source, estimated)]
         if yt is not None:
             shares.append(shares_by_class(check_labels(yt, "yt")))
             if shares[0].keys().isdisjoint(shares[-1]):
                 raise ValueError("yt has no class in common with the estimator's classes_.")
-        classes, aligned = align_shares(*shares)
-        return cls(np.array(classes, dtype=object), *aligned).plot(ax, max_classes=max_classes)
+        names, aligned = align_shares(*shares)
+        return cls(np.array(names, dtype=object), *aligned)
 
     def plot(self, ax: Any = None, *, max_classes: int = 40) -> Self:
         """Draw the bars.
@@ -123,6 +155,15 @@ class ClassSharesDisplay:
             )
             for index, (name, color, shares) in enumerate(series)
         }
+        legend, self.ranges_ = dict(self.bars_), None
+        if self.interval is not None:
+            if np.shape(self.interval) != (len(classes), 2):
+                raise ValueError("interval must have a low and a high end for each of the classes.")
+            middles = [bar.get_center()[1] for bar in self.bars_["Target, estimated"]]
+            self.ranges_ = self.ax_.hlines(
+                middles, *np.asarray(self.interval)[shown].T, "0.25", lw=1
+            )
+            legend["Interval"] = self.ranges_
         self.ax_.set_yticks(positions, [str(name) for name in classes[shown]], parse_math=False)
         self.ax_.set(
             xlabel="Share of the domain's rows",
@@ -132,5 +173,5 @@ class ClassSharesDisplay:
             axisbelow=True,
         )
         self.ax_.grid(axis="x", alpha=0.3)
-        add_legend(self.ax_, list(self.bars_.values()), list(self.bars_))
+        add_legend(self.ax_, list(legend.values()), list(legend))
         return self
