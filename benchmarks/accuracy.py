@@ -6,20 +6,20 @@ FOLDER holds the feature files that suites.py names.
 """
 
 import argparse
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from peers import SPL, Logistic
 from report import print_table
 from sklearn.base import clone
-from suites import OFFICE, Task, load, make_suites
+from suites import Task, load, make_suites
 
-from skuda import ImplicitAlignmentDANN, LADAClassifier, OTClassifier
+from skuda import AdaptedClassifier, ImplicitAlignmentDANN, LADAClassifier, OTClassifier
 from skuda.baselines import DANNClassifier
-from skuda.model_selection import imbalance_curve, sample_open_set
+from skuda.model_selection import imbalance_curve
 from skuda.plot import ImbalanceCurveDisplay
 
 
@@ -28,6 +28,7 @@ def lada(**params: Any) -> LADAClassifier:
 
 
 METHODS = {
+    "Adapted": AdaptedClassifier(random_state=0),
     "LADA": lada(),
     "Implicit alignment": ImplicitAlignmentDANN(random_state=0),
     "OT": OTClassifier(random_state=0),
@@ -35,14 +36,11 @@ METHODS = {
     "SPL": SPL(),
 }
 VARIANTS = {
-    'predict_for="mean_recall"': lada(predict_for="mean_recall"),
-    "scale=False": lada(scale=False),
-    'init="source"': lada(init="source"),
-    "n_steps=0": lada(n_steps=0),
-    'codes="none"': lada(codes="none"),
-    "resample_source=False": lada(resample_source=False),
-    "n_players=2": lada(n_players=2),
-    'init="source", resample_source=False': lada(init="source", resample_source=False),
+    "LADA, n_steps=0": lada(n_steps=0),
+    'LADA, init="source"': lada(init="source"),
+    'Adapted, predict_for="mean_recall"': AdaptedClassifier(
+        predict_for="mean_recall", random_state=0
+    ),
 }
 
 
@@ -61,17 +59,15 @@ def score(model: Any, task: Task) -> dict[str, float]:
     }
 
 
-def score_suites(folder: Path) -> Iterator[dict[str, Any]]:
-    for suite, tasks in make_suites(folder).items():
-        for number, task in enumerate(tasks()):
-            shares = pd.Series(task.yt).value_counts()
-            models = (
-                METHODS | VARIANTS | {"target_prior= the true shares": lada(target_prior=shares)}
+def score_suite(folder: Path, suite: str) -> pd.DataFrame:
+    rows = []
+    for number, task in enumerate(make_suites(folder)[suite]()):
+        told = AdaptedClassifier(target_prior=pd.Series(task.yt).value_counts(), random_state=0)
+        for name, model in (METHODS | VARIANTS | {"Adapted, given the true shares": told}).items():
+            rows.append(
+                {"suite": suite, "task": number, "method": name} | score(clone(model), task)
             )
-            if suite == "office":  # 2,048 components are too slow for every suite
-                models["n_components=None"] = lada(n_components=None)
-            for name, model in models.items():
-                yield {"suite": suite, "task": number, "method": name} | score(clone(model), task)
+    return pd.DataFrame(rows)
 
 
 def print_tables(results: pd.DataFrame) -> None:
@@ -83,24 +79,7 @@ def print_tables(results: pd.DataFrame) -> None:
     by_suite = results.groupby(["suite", "method"], sort=False).mean()
     cells = by_suite.accuracy.map("{:.1f}".format) + by_suite.balanced.map(" / {:.1f}".format)
     print_table(cells.unstack().loc[results.index.unique("suite"), list(METHODS)], "suite")
-    print_table(by_suite.groupby("method", sort=False).mean().drop("n_components=None"), "mean")
-    print_table(by_suite.loc["office"].loc[["LADA", "n_components=None"]], "office")
-
-
-def print_open_set(folder: Path) -> None:
-    rows = []
-    for seed, pair in enumerate(OFFICE):
-        (Xs, ys), (Xt, yt) = (load(folder / name) for name in pair)
-        model = lada(unknown_label="unknown")
-        closed = model.fit(Xs, ys, Xt).score(Xt, yt)
-        source, target = sample_open_set(ys, yt, known=10, unknown=11, random_state=seed)
-        Xs, ys, Xt, yt = Xs[source], ys[source], Xt[target], yt[target]
-        yt = np.where(np.isin(yt, ys), yt, "unknown")
-        recall = pd.Series(model.fit(Xs, ys, Xt).predict(Xt) == yt).groupby(yt).mean()
-        unknown, known = recall["unknown"], recall.drop("unknown").mean()
-        rows.append([known, unknown, 2 * known * unknown / (known + unknown), closed])
-    names = ["known recall", "unknown recall", "H-score", "accuracy with no unknown rows"]
-    print_table(100 * pd.DataFrame([np.mean(rows, axis=0)], ["office"], names), "open set")
+    print_table(by_suite.groupby("method", sort=False).mean(), "mean")
 
 
 def draw_curve(folder: Path, picture: Path) -> None:
@@ -121,8 +100,8 @@ if __name__ == "__main__":
     if args.picture:
         draw_curve(args.folder, args.picture)
     else:
-        scores = pd.DataFrame(score_suites(args.folder))
+        jobs = (delayed(score_suite)(args.folder, suite) for suite in make_suites(args.folder))
+        scores = pd.concat(Parallel(n_jobs=-1)(jobs))
         if args.csv:
             scores.to_csv(args.csv, index=False)
         print_tables(scores)
-        print_open_set(args.folder)

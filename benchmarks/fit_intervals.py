@@ -5,6 +5,7 @@ python benchmarks/fit_intervals.py FOLDER [--write]
 
 import argparse
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +14,20 @@ import pandas as pd
 from fit_trust import SEED
 from joblib import Memory
 from report import print_table
-from scipy import stats
 from scipy.optimize import minimize
 from shifts import on_shifts
 from suites import Task
 
 from skuda import AdaptedClassifier, adapt, suggest_rows
-from skuda._constants import SHIFT_FREEDOM
 from skuda._inference import interval_weights
 from skuda._inference.infer import infer
+from skuda._inference.intervals import Estimate
 from skuda._workflow.batch import read_batch
 from skuda._workflow.report import judge_batch
 
 PENALTY = 0.02
+# 20 would aim at 90% under a shift, and make those intervals a fifth wider.
+MISS_WEIGHT = 15
 LEVELS = 0.5, 0.9, 0.99
 
 
@@ -41,14 +43,16 @@ def estimates_and_truths(task: Task) -> list[dict[str, Any]]:
         "20 suggested": (adapt(adapted, Xt, suggested), suggested),
         "100 at random": (adapted, drawn),
     }
+    source = adapted._model.source
+    before = np.mean(adapted.classes_[source(source.view.scaling(Xt)).argmax(axis=1)] == yt)
     rows = []
     for case, (model, labels) in cases.items():
         target = read_batch(model, model, Xt, labels)
-        accuracy, before = model.score(Xt, yt), model.classes_[target.as_is.argmax(axis=1)]
+        accuracy = model.score(Xt, yt)
         truths = {
             "shares": np.mean(yt[:, None] == model.classes_, axis=0),
             "accuracy": accuracy,
-            "gain": accuracy - target.mean(before == yt[target.rows]),
+            "gain": accuracy - before,
         }
         for name, found in judge_batch(model, infer(target))[2].items():
             rows.append({"case": case, "name": name, "estimate": found, "truth": truths[name]})
@@ -60,31 +64,42 @@ def collect(folder: Path) -> pd.DataFrame:
 
 
 def fit(rows: pd.DataFrame) -> tuple[float, ...]:
-    """Maximise the errors' likelihood under Student's law."""
-    parts, sizes = [], rows.groupby("data").data.transform("size")
-    for row, size in zip(rows.itertuples(), sizes, strict=True):
-        found = row.estimate
-        if found.exposure > 0 and np.all(found.high > found.low):
-            error = np.ravel(found.angle(row.truth) - found.angle(found.value)) / found.exposure
-            weight = np.full(len(error), 1 / size / len(error))
-            parts.append(np.c_[error, weight, np.atleast_2d(found.signs)])
-    errors, weights, *signs = np.vstack(parts).T
-    signs, weights = np.array(signs).T, weights / weights.sum()
+    """Minimise the interval score at 0.9: the width, plus a penalty on the distance of a miss."""
+    rows = rows[[found.exposure > 0 for found in rows.estimate]]
+    sizes = np.array([np.size(truth) for truth in rows.truth])
+    weights = np.repeat(1 / rows.groupby("data").data.transform("size").to_numpy() / sizes, sizes)
+
+    cases = np.repeat(pd.factorize(rows.case)[0], sizes)
+
+    def joined(name: str) -> np.ndarray:
+        if name == "signs":
+            return np.vstack([found.signs for found in rows.estimate])
+        parts = zip(rows.estimate, sizes, strict=True)
+        return np.concatenate([np.broadcast_to(getattr(found, name), n) for found, n in parts])
+
+    together = Estimate(*(joined(field.name) for field in fields(Estimate)))
+    truth, center = np.hstack(rows.truth.tolist()), together.signs[:, 1:].mean(axis=0)
+
+    def uncentred(values: np.ndarray) -> tuple[float, ...]:
+        return values[0] - 2.5 - center @ values[1:-1], *values[1:]
 
     def loss(values: np.ndarray) -> float:
-        fit = stats.t.logpdf(errors, SHIFT_FREEDOM, scale=np.exp(signs @ values))
-        return PENALTY * values[1:] @ values[1:] - weights @ fit
+        low, high = together.interval(uncentred(values), 0.9).T
+        score = high - low + MISS_WEIGHT * np.maximum(low - truth, truth - high).clip(min=0)
+        # Logarithms, so that the cases with many labels and narrow intervals count as much.
+        return (
+            np.log(np.bincount(cases, score * weights)).mean() + PENALTY * values[1:] @ values[1:]
+        )
 
-    return tuple(minimize(loss, np.zeros(signs.shape[1])).x.round(2).tolist())
+    found = minimize(loss, np.zeros(len(center) + 2), options={"eps": 1e-4, "gtol": 1e-3})
+    return tuple(np.round(uncentred(found.x), 2).tolist())
 
 
 def coverage(row: Any, weights: tuple[float, ...]) -> dict[str, float]:
     scores = {}
     for level in LEVELS:
         low, high = row.estimate.interval(weights, level).T
-        scores[f"covered at {level}"] = np.mean(
-            (low - 1e-9 <= row.truth) & (row.truth <= high + 1e-9)
-        )
+        scores[f"covered at {level}"] = np.mean((low <= row.truth) & (row.truth <= high))
     low, high = row.estimate.interval(weights, 0.9).T
     return scores | {
         "width at 0.9": np.mean(high - low),

@@ -46,10 +46,10 @@ SPEAKS_FOR = {
 # Unmoved tasks stand for moves too small to matter. The image suites are few, and floors.
 SCENARIO_WEIGHTS = {"same": 0.15, "shares": 0.15, "noisy": 0.5, "pooled": 0.6, "suite": 2}
 SCENARIO_WEIGHTS |= dict.fromkeys(HARD, 0.5)
-FLOORS = ["pacs"]  # data that count twice over
-HARM_WEIGHT = 6  # a point lost to the source model, beyond three, counts as this many more
+FLOORS = {"pacs": 4}  # it needs the clusters alone, and would be outvoted
+HARM_WEIGHT = 8  # a point lost to the source model, beyond three, counts as this many more
 LOG_LOSS_WEIGHT = 0.1
-PENALTY = 3e-4
+PENALTY = 1.5e-4
 
 
 def consult(task: Task, with_plain: bool = True) -> list[dict[str, Any]]:
@@ -103,7 +103,7 @@ def collect(folder: Path) -> pd.DataFrame:
     # Data sets that share their images, or their kind of cells, are left out together.
     tasks["family"] = tasks.data.str.extract("^([a-z]+)")
     sizes = tasks.groupby(["data", "scenario"]).data.transform("size")
-    weights = tasks.scenario.map(SCENARIO_WEIGHTS).fillna(1) * (1 + tasks.data.isin(FLOORS))
+    weights = tasks.scenario.map(SCENARIO_WEIGHTS).fillna(1) * tasks.data.map(FLOORS).fillna(1)
     return tasks.assign(weight=weights / sizes)
 
 

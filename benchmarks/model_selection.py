@@ -1,49 +1,44 @@
-"""Search twelve candidates on every task, and compare what each validator picks.
+"""Search twelve candidates on shifts of every kind, and compare what each validator picks.
 
-    python benchmarks/model_selection.py FOLDER
-    python benchmarks/model_selection.py --suites MODULE:NAME
-
-The second form takes other tasks: a mapping from a suite's name to a function that yields objects
-with Xs, ys, Xt and yt.
+python benchmarks/model_selection.py FOLDER
 """
 
 import argparse
-import pkgutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from report import print_table
 from scipy.special import softmax
 from scipy.stats import entropy
+from shifts import by_scenario, on_shifts
 from sklearn.cluster import KMeans
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_mutual_info_score
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import normalize
-from suites import Task, make_suites
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler, normalize
+from suites import Task
 
-from skuda import ImplicitAlignmentDANN, LADAClassifier, OTClassifier
+from skuda import AdaptedClassifier, ImplicitAlignmentDANN, LADAClassifier, OTClassifier
 from skuda.metrics import make_labelled_target_scorer, target_scorer
 from skuda.model_selection import NoSplit
 
-BALANCED = {"office", "pacs"}
 CANDIDATES = [
     LADAClassifier(),  # the default comes first
-    LADAClassifier(n_players=2),
-    LADAClassifier(n_components=128),
-    LADAClassifier(init="source", n_steps=150),
-    ImplicitAlignmentDANN(),
+    AdaptedClassifier(),
+    AdaptedClassifier(predict_for="mean_recall"),
+    AdaptedClassifier(make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))),
     ImplicitAlignmentDANN(discrepancy="mdd"),
-    ImplicitAlignmentDANN(init="source", n_steps=150),
-    OTClassifier(),
+    LADAClassifier(init="source", n_steps=100),
+    ImplicitAlignmentDANN(init="source", n_steps=100),
+    OTClassifier(n_anchors=1000),
     # Poor settings:
-    LADAClassifier(n_components=8),
-    LADAClassifier(init="source", n_steps=100, learning_rate=0.1),
-    ImplicitAlignmentDANN(init="source", n_steps=150, sampler="random"),
-    OTClassifier(solver="sinkhorn", reg=0.1),
+    AdaptedClassifier(DummyClassifier()),
+    LADAClassifier(n_components=2, n_steps=0),
+    LADAClassifier(init="source", n_steps=50, learning_rate=0.1),
 ]
 
 
@@ -82,9 +77,10 @@ def make_validators(task: Task) -> dict[str, Any]:
     }
 
 
-def accuracy_of_picks(task: Task) -> dict[str, float]:
+def accuracy_of_picks(task: Task) -> list[dict[str, float]]:
     validators = make_validators(task)
-    grid = {"model": CANDIDATES, "model__random_state": [0]}
+    wrong_shares = AdaptedClassifier(target_prior={task.ys[0]: 1})
+    grid = {"model": [*CANDIDATES, wrong_shares], "model__random_state": [0]}
     pipeline = Pipeline([("model", CANDIDATES[0])])
     search = GridSearchCV(
         pipeline, grid, scoring=validators, cv=NoSplit(), refit=False, error_score="raise"
@@ -92,22 +88,13 @@ def accuracy_of_picks(task: Task) -> dict[str, float]:
     results = search.fit(task.Xs, task.ys, model__Xt=task.Xt).cv_results_
     accuracy = 100 * results["mean_test_best candidate"]
     picks = {name: accuracy[results[f"mean_test_{name}"].argmax()] for name in validators}
-    return picks | {"the default": accuracy[0], "a random pick": accuracy.mean()}
+    return [picks | {"the default": accuracy[0], "a random pick": accuracy.mean()}]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("folder", nargs="?", type=Path)
-    source.add_argument("--suites", type=pkgutil.resolve_name)
-    args = parser.parse_args()
-    suites = args.suites or make_suites(args.folder)
-    means = pd.DataFrame(
-        {
-            name: pd.DataFrame(map(accuracy_of_picks, tasks())).mean()
-            for name, tasks in suites.items()
-        }
-    )
-    print_table(means, "pick")
-    groups = means.T.groupby(lambda name: "balanced" if name in BALANCED else "skewed")
-    print_table(groups.mean().T.round(2).astype(str), "pick")
+    parser.add_argument("folder", type=Path)
+    scenarios = ["shares", "moved", "both"]
+    results = on_shifts(accuracy_of_picks, parser.parse_args().folder, 0, scenarios, n_pairs=1)
+    means = by_scenario(results).T
+    print_table(means.assign(mean=means.mean(axis=1)), "pick")

@@ -97,6 +97,18 @@ def fit_scaling(proba: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return minimize(loss, np.zeros(1 + proba.shape[1]), jac=True, method="L-BFGS-B").x
 
 
+def usual_practice(Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray, yt: np.ndarray, n: int) -> tuple:
+    """Label the rows nearest to k-means centres, and add them to the source at a third of its
+    weight. Return those rows, and a logistic regression's classes for the target."""
+    Zs, Zt = np.split(StandardScaler().fit_transform(np.concatenate([Xs, Xt])), [len(Xs)])
+    to_centers = KMeans(n, random_state=0).fit_transform(StandardScaler().fit_transform(Xt))
+    rows, _ = linear_sum_assignment(to_centers)
+    weights = np.concatenate([np.ones(len(Xs)), np.full(n, len(Xs) / (3 * n))])
+    model = LogisticRegression(C=10 / Xs.shape[1], max_iter=300)
+    model.fit(np.concatenate([Zs, Zt[rows]]), np.concatenate([ys, yt[rows]]), weights)
+    return rows, model.predict(Zt)
+
+
 class SPL(Logistic):
     """Selective pseudo-labelling (Wang and Breckon, AAAI 2020), in ten rounds."""
 

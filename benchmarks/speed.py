@@ -21,7 +21,7 @@ import pandas as pd
 import speed_jobs as jobs
 from report import print_table
 
-OURS = ["skuda:LADAClassifier", "skuda:ImplicitAlignmentDANN"]
+OURS = ["skuda:LADAClassifier", "skuda:AdaptedClassifier", "skuda:ImplicitAlignmentDANN"]
 PEERS = ["peers:Logistic", "peers:SPL", "peers:SkadaDANN"]
 
 
@@ -54,20 +54,16 @@ def import_milliseconds(statement: str) -> float:
 def main(folder: Path, scratch: Path) -> None:
     import torch
 
-    from skuda import baselines
-
-    others = ["skuda:OTClassifier", *(f"skuda.baselines:{name}" for name in baselines.__all__)]
+    others = ["skuda:OTClassifier", "skuda.baselines:DANNClassifier"]
     compare("Office-31, mean of six pairs", OURS + PEERS, partial(jobs.office, folder))
     files = jobs.write_visda_sized(folder, scratch, "float32")
     compare("VisDA's size", OURS + PEERS + others, partial(jobs.saved, files))
     if torch.cuda.is_available():
         compare(torch.cuda.get_device_name(), OURS, partial(jobs.saved, files), "cuda")
-    compare("the rows that were blended", OURS, partial(jobs.unblended, folder))
     half = jobs.write_visda_sized(folder, scratch, "float16")
-    compare("float16 in memory", OURS, partial(jobs.saved, half))
-    compare("float16 memory map", OURS, partial(jobs.saved, half, "r"))
+    compare("float16 memory map", OURS[:1], partial(jobs.saved, half, "r"))
     tenfold = jobs.write_visda_sized(folder, scratch, "float16", times=10)
-    compare("float16 memory map, ten times the rows", OURS, partial(jobs.saved, tenfold, "r"))
+    compare("float16 memory map, ten times the rows", OURS[:1], partial(jobs.saved, tenfold, "r"))
     compare("sparse, 30,000 x 100,000", OURS[:1], jobs.wide_text)
     compare("1,000 classes, 30,000 x 256", OURS[:1], jobs.many_classes)
 

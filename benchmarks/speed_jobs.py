@@ -45,10 +45,6 @@ def office(folder: Path) -> Iterator[Task]:
     return draw_tasks(folder, OFFICE)
 
 
-def unblended(folder: Path) -> Iterator[Task]:
-    return draw_tasks(folder, [BLENDED_FROM])
-
-
 def saved(files: Path, mmap_mode: Any = None) -> Iterator[Task]:
     yield Task(*(np.load(files / f"{name}.npy", mmap_mode) for name in Task._fields))
 
@@ -89,14 +85,12 @@ def fit_and_predict(
 
 
 def prediction(files: Path) -> dict[str, float]:
-    import torch
-
     from skuda import LADAClassifier
     from skuda.metrics import target_scorer
 
     (task,) = saved(files)
     model = LADAClassifier(device="cpu").fit(task.Xs[:5000], task.ys[:5000], task.Xt[:5000])
-    rows, axes = torch.from_numpy(task.Xt), torch.randn(2048, 256)
+    rows, axes = task.Xt, np.ones((2048, 256), np.float32)
     calls = {
         "predict_proba, 55,388 rows": (lambda: model.predict_proba(task.Xt), 1),
         "its first product alone": (lambda: rows @ axes, 1),

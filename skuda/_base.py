@@ -23,7 +23,7 @@ from skuda._inference.leaks import beyond_doubt, label_columns, without
 from skuda._inference.open_set import infer_open_set
 from skuda._inference.summary import sample_source, summarise
 from skuda._inference.target import Target
-from skuda._machine import choose_device, draw_seed, require_memory
+from skuda._machine import announce, choose_device, draw_seed, require_memory
 from skuda._model.model import Model
 from skuda._model.source import SourceModel
 from skuda._parameters import COUNT, FLAG, Rule, check_parameters, one_of, settings_of
@@ -44,6 +44,7 @@ class Options:
     scale: bool = True
     device: Any = "auto"
     random_state: Any = None
+    verbose: bool = False
 
 
 class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimator, ABC):
@@ -115,6 +116,7 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
         options = settings_of(self, Options)
         seed = draw_seed(options.random_state)
         choose_device(options.device)  # so that a missing one is refused before any work
+        announce(options.verbose, "Reading the input")
         source = self._read_source(Xs, ys, sample_weight, seed)
         self._check_against_classes()
         rng = np.random.default_rng(seed)
@@ -126,6 +128,7 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
         if Xt is not None:
             require_finite(Xt, "Xt")
 
+        announce(options.verbose, "Summarising the source")
         source_model, self._summary = summarise(block, sample, seed, held_out)
         target = None if Xt is None else Target(Xt, source_model, self._summary, given)
         if target is not None and (columns := self._find_label(target, given is None)).size:
@@ -208,9 +211,14 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
         assert self._summary is not None
         options, seed = settings_of(self, Options), self._summary.seed
         known_shares = self._shares_by_output(options.target_prior, "target_prior")
-        # What judges a model must not share its assumptions, or it would agree with itself.
-        reference = None if target is None else infer(target)
-        inference = None if reference is None else self._infer(reference)
+        inference = reference = None
+        if target is not None:
+            announce(options.verbose, "Inferring the target")
+            reference = infer(target)
+            inference = self._infer(reference)
+            # What judges a model must not share its assumptions, or it would agree with itself.
+            if target.given is not None:
+                reference = infer(target.without_own_classifier())
 
         view, rng = self._own_view or source_model.view, np.random.default_rng(seed)
         if target is None or not self._learns_from_target:
@@ -225,6 +233,7 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
         task = Task(model, classes, view.shares, source, inference, known_shares, seed, device)
         self.history_, self._n_labels = [], 0 if target is None else len(target.labelled)
         self._model, assumed_shares = self._adapt(task)
+        announce(options.verbose and target is not None, "Predicting the target")
         self._describe_target(task, assumed_shares, reference)
 
     def _infer(self, plain: Inference, with_shares: bool = True) -> Inference:

@@ -50,7 +50,7 @@ callback : callable, default=None
     Called at each record of `history_` with the model so far, which can predict. What it returns
     is recorded as "score", and has no effect on the fit.
 verbose : bool, default=False
-    Show a progress bar.""",
+    Name each part of the fit as it starts, and show a progress bar for training.""",
     "features": """
 n_components : int, "auto" or None, default="auto"
     Principal components of both domains that the method sees. "auto" is 256. None keeps the

@@ -1,6 +1,7 @@
-"""Choose the device, seed a fit, and refuse work that cannot fit in memory."""
+"""Choose the device, seed a fit, show its progress, and refuse work that cannot fit in memory."""
 
 import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,11 @@ def draw_seed(random_state: int | np.random.RandomState | None) -> int:
         return int(check_random_state(source).randint(2**31 - 1))
     except ValueError as error:
         raise ValueError(f"random_state={random_state!r} is not a seed: {error}") from error
+
+
+def announce(verbose: bool, part: str) -> None:
+    if verbose:
+        print(f"{part}...", file=sys.stderr, flush=True)
 
 
 def require_memory(n_bytes: int) -> None:

@@ -50,12 +50,29 @@ def rows_named(name, printed):
 
 def test_quickstart_shows_a_gain_in_accuracy_and_in_shares(run):
     _, printed = run("quickstart.py")
+    assert "Accuracy: about" in printed
     (true_shares,) = rows_named("True", printed)
     unadapted_accuracy, unadapted_shares = rows_named("No adaptation", printed)
     for name in "LADA", "Implicit alignment", "Optimal transport":
         accuracy, shares = rows_named(name, printed)
         assert accuracy > unadapted_accuracy
         assert abs(shares - true_shares).sum() < abs(unadapted_shares - true_shares).sum()
+
+
+def test_labelling_raises_the_accuracy_and_suggested_rows_do_it_sooner(run):
+    _, printed = run("plot_labelling.py")
+    (suggested,), (random,) = (
+        rows_named(f"{name} rows", printed) for name in ("Suggested", "Random")
+    )
+    assert suggested[-1] > suggested[0] + 20
+    assert suggested.sum() > random.sum()
+
+
+def test_an_adapted_model_follows_the_stream(run):
+    variables, printed = run("plot_stream.py")
+    ((saved, adapted),) = rows_named("8", printed)
+    assert adapted > saved + 5
+    assert [found.features_moved for found in variables["reports"]] == [False] * 2 + [True] * 6
 
 
 def test_grid_search_compares_the_estimators_and_picks_a_good_one(run):

@@ -17,6 +17,7 @@ from skuda._features.views import Gaussians, describe_source
 from skuda._inference import trust
 from skuda._inference.calibration import calibration_for, fit_calibration
 from skuda._inference.clusters import follow_clusters
+from skuda._inference.descent import minimise
 from skuda._inference.experts import EXPERTS, consult_experts
 from skuda._inference.forest import grow_forest
 from skuda._inference.gaussians import refit_gaussians
@@ -82,6 +83,14 @@ def test_the_summary_places_the_classes_where_their_rows_are(rng):
     projection, classes = view.shared_with(view.scaling(X + 0.3), rng)
     means = labelled(codes).class_means(projection(scaled))
     assert np.linalg.norm(classes.means - means) < 0.1 * np.linalg.norm(means)
+
+
+def test_descent_finds_the_bottom_of_a_narrow_bowl():
+    curvatures = np.geomspace(1, 1000, 6)
+    found = minimise(
+        lambda x: (curvatures @ (x - 3) ** 2 / 2, curvatures * (x - 3)), np.zeros(6), 99, 0
+    )
+    np.testing.assert_allclose(found, 3, atol=1e-3)
 
 
 def test_the_logistic_regression_is_scikit_learns(rng):

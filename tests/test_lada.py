@@ -92,6 +92,7 @@ def test_d_learns_to_separate_the_domains_and_then_drifts_to_a_half():
     Xs, ys, Xt, _ = make_shifted_features(shift=1, random_state=0)
     model = LADAClassifier(
         init="source",
+        scale=False,
         codes="none",
         weight_decay=0,
         dropout=0.1,

@@ -10,6 +10,7 @@ from estimators import every_estimator, quick
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -179,6 +180,15 @@ def test_the_displays_draw_the_intervals(model):
     assert [text.get_text() for text in texts] == [*sorted(NAMES), "$a$", "b", "b"]
     assert not any(text.get_parse_math() for text in texts)
     plt.close("all")
+
+
+def test_the_scorer_judges_a_users_classifier_by_the_built_in_one():
+    Xs, ys, Xt, _ = load_shifted_digits()
+    default, poor = (
+        AdaptedClassifier(e, random_state=0).fit(Xs, ys, Xt) for e in (None, GaussianNB())
+    )
+    expected = default.target_proba_[np.arange(len(Xt)), poor.predict(Xt)].mean()
+    assert target_scorer(poor) == pytest.approx(expected, abs=0.02)
 
 
 @pytest.mark.parametrize("cls", [AdaptedClassifier, LADAClassifier])

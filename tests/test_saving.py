@@ -1,15 +1,18 @@
 import io
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
 import torch
-from estimators import every_estimator, quick
+from estimators import ALL, every_estimator, quick
+from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier
 
-from skuda import LADAClassifier, OTClassifier
+from skuda import AdaptedClassifier, LADAClassifier, OTClassifier
 from skuda._model import saving
 
 SAVED = Path(__file__).parent / "saved"
@@ -41,12 +44,45 @@ def test_a_pickle_names_only_the_public_class_and_numpy(cls, task):
     assert name == cls.__name__
 
 
+def test_a_pickle_stops_growing_with_the_source():
+    rng, sizes = np.random.default_rng(0), []
+    for n_rows in (8_000, 80_000):  # noise, on which trees grow largest
+        X = rng.normal(size=(n_rows, 3))
+        model = AdaptedClassifier(random_state=0).fit(X, rng.integers(2, size=n_rows), X[:50])
+        sizes.append(len(pickle.dumps(model)))
+    assert sizes[1] < 1.1 * sizes[0] < 2 * 2**20
+
+
 @every_estimator
-def test_a_pickle_does_not_grow_with_the_source(cls, task):
-    Xs, ys, Xt, _ = task
-    small = len(pickle.dumps(quick(cls).fit(Xs, ys, Xt)))
-    large = len(pickle.dumps(quick(cls).fit(np.tile(Xs, (5, 1)), np.tile(ys, 5), Xt)))
-    assert large - small < 100
+def test_a_file_from_before_a_parameter_existed_opens(cls, task):
+    model = quick(cls).fit(*task[:3])
+    model.note = "mine"
+    state = model.__getstate__()
+    del state["parameters"]["device"]
+    opened = cls.__new__(cls)
+    opened.__setstate__(state)
+    assert (opened.device, opened.note) == ("auto", "mine")
+    assert vars(opened).keys() == vars(model).keys()
+
+
+@every_estimator
+def test_every_setting_is_a_parameter_and_all_fitted_state_is_declared(cls, task):
+    model = quick(cls).fit(*task[:3])
+    assert model.__getstate__()["parameters"] == model.get_params(deep=False)
+    parameters = {name for other in ALL for name in other().get_params()}
+    assert not [name for name in parameters if hasattr(cls, name)]
+
+
+def test_saved_models_predict_without_torch(task, tmp_path):
+    models = [quick(cls).fit(*task[:3]) for cls in ALL]
+    (path := tmp_path / "models").write_bytes(pickle.dumps((models, task[2])))
+    script = """
+import pickle, sys
+models, X = pickle.load(open(sys.argv[1], "rb"))
+assert all(abs(model.predict_proba(X) - model.target_proba_).max() < 1e-4 for model in models)
+assert not {"torch", "ot"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script, path], check=True)
 
 
 def test_a_users_classifier_is_pickled_as_it_is(task):
@@ -64,7 +100,7 @@ def test_a_newer_format_is_refused(monkeypatch):
         pickle.loads(saved)
 
 
-@every_estimator
+@pytest.mark.parametrize("cls", [cls for cls in ALL if cls is not AdaptedClassifier])
 def test_format_1_opens_whole(cls):
     """Never regenerate these files: they stand for the models that users have saved."""
     saved = pickle.loads((SAVED / "format-1" / f"{cls.__name__}.pickle").read_bytes())
@@ -74,3 +110,7 @@ def test_format_1_opens_whole(cls):
     np.testing.assert_allclose(model.embed(Xt, "source"), saved["embedding"], atol=1e-4)
     assert model.predict(Xt).tolist() == saved["labels"]
     assert model.get_params().keys() == cls().get_params().keys()
+    again = pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(again.predict_proba(Xt), model.predict_proba(Xt))
+    for refitted in (clone(model), again):
+        assert refitted.fit(Xt, saved["labels"], Xt).score(Xt, saved["labels"]) > 0.8

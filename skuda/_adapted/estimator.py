@@ -40,7 +40,7 @@ class AdaptedClassifier(BaseAdapter):
     $predict_for
     $run
     verbose : bool, default=False
-        Show the fit's progress.
+        Name each part of the fit as it starts.
 
     Attributes
     ----------

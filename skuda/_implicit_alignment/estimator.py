@@ -16,7 +16,8 @@ class ImplicitAlignmentDANN(NeuralAdapter):
     """Adversarial adaptation on class-aligned batches (Jiang et al. 2020).
 
     Pseudo-labels choose the rows of each batch, so that both domains bring the same classes to
-    it. They never enter a loss.
+    it. By default the network also learns the inference of :class:`AdaptedClassifier`, and
+    predicts together with that one's source model; ``init="source"`` leaves both out.
 
     Parameters
     ----------

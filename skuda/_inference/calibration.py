@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import brentq, minimize
+from scipy.optimize import brentq
 
 from skuda._constants import CALIBRATION_PRIOR, CALIBRATION_VALUES, MOST_HEDGE, MOST_SHARPNESS
 from skuda._features.arrays import as_shares, softmax
 from skuda._features.samples import Labelled, effective_size
+from skuda._inference.descent import minimise
 from skuda._inference.shares import bias_for_shares
 from skuda._model.parts import Calibration
 
@@ -28,17 +29,18 @@ def fit_calibration(logits: np.ndarray, source: Labelled) -> Calibration:
 
     def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
         sharpness, bias, excess = float(values[0]), values[1:], values - identity
-        top = bias.max()
-        proba = np.exp((sharpness * logits + (bias - top).astype(np.float32)[:, None]).clip(-60))
+        scores = sharpness * logits + bias.astype(np.float32)[:, None]
+        top = scores.max(axis=0)
+        proba = np.exp((scores - top).clip(-30))
         totals = proba.sum(axis=0)
         proba *= weights / totals
         loss = weights @ (np.log(totals, dtype=float) + top - sharpness * right) - counts @ bias
         slope = np.r_[np.vdot(proba, logits) - weights @ right, proba.sum(axis=1) - counts]
         return loss + CALIBRATION_PRIOR * excess @ excess / 2, slope + CALIBRATION_PRIOR * excess
 
-    bounds = [(0, None)] + [(None, None)] * len(logits)
-    options = {"ftol": 1e-6, "maxiter": 50}
-    found = minimize(objective, identity, (), "L-BFGS-B", True, bounds=bounds, options=options).x
+    found = minimise(objective, identity, 50, 1e-3)
+    if found[0] < 0:  # worse than chance, which can only be chance
+        found = np.r_[0, np.log(source.shares)]
     return Calibration(float(found[0]), found[1:].astype(np.float32))
 
 
@@ -65,13 +67,17 @@ def calibration_for(
     def excess(sharpness: float) -> float:
         return float(weights @ softmax(sharpness * logits).max(axis=1)) - accuracy
 
+    if known_shares is not None:  # then softening cannot blur them
+        least_sharpness = 1 / MOST_SHARPNESS
     if excess(MOST_SHARPNESS) <= 0:
         return sharpened(MOST_SHARPNESS)
     if excess(least_sharpness) <= 0:
         return sharpened(float(brentq(excess, least_sharpness, MOST_SHARPNESS, xtol=0.01)))
     calibration = sharpened(least_sharpness)
+    if known_shares is not None:
+        return calibration
     proba = calibration(logits)
     shares, confidence = weights @ proba, weights @ proba.max(axis=1)
     by_shares = weights @ shares[proba.argmax(axis=1)]
     doubt = np.clip((confidence - accuracy) / (confidence - by_shares + 1e-6), 0, MOST_HEDGE)
-    return replace(calibration, hedge=float(doubt) * shares)
+    return replace(calibration, hedge=float(doubt / (1 - doubt)) * shares)

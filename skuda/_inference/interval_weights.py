@@ -1,3 +1,7 @@
 """Written by benchmarks/fit_intervals.py: weights on the signs of an `Estimate`."""
 
-SPREADS = {name: (-2.0, 0, 0, 0, 0, 0, 0) for name in ("shares", "accuracy", "gain")}
+SPREADS = {
+    "accuracy": (-2.34, -0.02, 0.07, -0.16, -0.0, -0.22, -0.07, -0.5, 0.29, -0.22, 0.07),
+    "gain": (-2.14, -0.15, 0.03, 0.06, 0.36, -0.19, 0.06, -0.35, 0.06, -0.1, 0.08),
+    "shares": (0.39, -0.07, 0.06, -0.64, 0.07, -0.06, -0.17, -0.86, 0.33, 0.51, -0.02),
+}

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from skuda._constants import LABELS_HALVE, SHARES_PULL, SHIFT_FREEDOM
-from skuda._features.arrays import one_hot, widened
+from skuda._features.arrays import as_shares, one_hot, widened
 from skuda._features.samples import effective_size
 from skuda._inference import interval_weights as fitted
 from skuda._inference.infer import Inference
@@ -28,18 +28,20 @@ class Estimate:
     high: np.ndarray
 
     def interval(self, weights: tuple[float, ...], confidence: float) -> np.ndarray:
-        """The shift's part is symmetric in a rate's arcsine, which evens out its variance."""
-        tail, span = (1 + confidence) / 2, self.high - self.low + 1e-12
-        reach = self.exposure * np.exp(self.signs @ weights) * stdtrit(SHIFT_FREEDOM, tail)
-        ends = []
-        for side in (-1, 1):
-            end = (self.angle(self.value) + side * reach).clip(0, np.pi / 2)
-            by_shift = self.low + span * np.sin(end) ** 2 - self.value
-            ends.append(self.value + side * np.hypot(by_shift, ndtri(tail) * self.chance))
-        return np.stack([end.clip(self.low, self.high) for end in ends], axis=-1)
+        """The shift's part is laid off in a rate's arcsine, which evens out its variance.
 
-    def angle(self, value: np.ndarray) -> np.ndarray:
-        return _angle((value - self.low) / (self.high - self.low + 1e-12))
+        The last weight tilts it, as a shift more often leaves less than expected than more.
+        """
+        tail, span = (1 + confidence) / 2, self.high - self.low + 1e-12
+        reach = self.exposure * np.exp(self.signs @ weights[:-1]) * stdtrit(SHIFT_FREEDOM, tail)
+        middle, ends = _angle((self.value - self.low) / span), []
+        for side in (-1, 1):
+            end = (middle + side * reach * np.exp(side * weights[-1])).clip(0, np.pi / 2)
+            by_shift = self.low + span * np.sin(end) ** 2 - self.value
+            end = self.value + side * np.hypot(by_shift, ndtri(tail) * self.chance)
+            # Rounding must not exclude a truth that lies on a bound.
+            ends.append(np.round(end.clip(self.low, self.high) + side * 1e-9, 12))
+        return np.stack(ends, axis=-1)
 
 
 def estimate(
@@ -49,11 +51,12 @@ def estimate(
     target, summary = inference.target, inference.target.summary
     rows, n_outputs = np.arange(len(proba)), proba.shape[1]
     labelled, used = target.locate_labels()
-    belief, is_open = proba.astype(float), np.ones(len(proba))
+    belief, is_open = as_shares(proba.astype(float)), np.ones(len(proba))
     belief[labelled], is_open[labelled] = one_hot(codes[used], n_outputs), 0
-    weights, open_part = target.counts / target.counts.sum(), float(target.mean(is_open))
+    weights = as_shares(target.counts.astype(float))
+    open_part = float(weights @ is_open)
     # The rows left out of the sample may differ from it by chance.
-    unseen = max(1 / target.counts.sum() - 1 / target.X.shape[0], 0)
+    unseen = max(1 / round(float(target.counts.sum())) - 1 / target.X.shape[0], 0)
 
     opinions = inference.experts.argmax(axis=2)
     n_labels = len(labelled)
@@ -63,6 +66,9 @@ def estimate(
         np.log(np.mean(opinions != proba.argmax(axis=1)) + 0.02),
         np.log(target.shift.size + 3e-3),
         np.log(n_outputs),
+        np.log(1.02 - inference.accuracy),
+        np.log(1.02 - summary.accuracy),
+        summary.rehearsal.clustered,
         np.log1p(n_labels / LABELS_HALVE),
         np.log((misses + 1) / (n_labels + 4)),
     ]
@@ -75,7 +81,7 @@ def estimate(
         value, doubt = weights @ mean, (square - mean**2).clip(min=0)
         # The source's out-of-fold rows calibrate the probabilities only so well.
         floor = open_part / effective_size(target.counts)
-        variance = weights**2 @ doubt + (weights @ doubt + floor) / summary.size + floor**2 / 4
+        variance = weights**2 @ doubt + (weights @ doubt + floor) / summary.size + floor**2
         variance += unseen * (weights @ square - value**2)
         bounds = weights @ low, weights @ high
         if unseen:
@@ -88,6 +94,12 @@ def estimate(
 
     by_expert = widened(weights @ inference.experts, n_outputs)
     shares = rate(belief, is_open[:, None], np.log(_angle(by_expert).std(axis=0) + 0.01))
+    shares = _with_feedback(shares, belief, inference)
+
+    # Probabilities that keep the shares cannot show all the doubt, if one class has most rows.
+    confidence, even = weights @ proba.max(axis=1), 1 / n_outputs
+    doubt = np.clip((confidence - inference.accuracy) / (confidence - even + 1e-9), 0, 1)
+    belief += doubt * is_open[:, None] * (even - belief)
     differs = weights @ (predicted != proba.argmax(axis=1))
     right = belief[rows, predicted]
     accuracy = rate(right, is_open, np.log(differs + 0.05))
@@ -98,12 +110,13 @@ def estimate(
     known = gained * (1 - is_open)
     sign = np.log(weights @ changed + 0.01)
     gain = of(gained, changed * (right + right_before), known - reach, known + reach, sign)
-    return {"shares": _with_feedback(shares, belief, inference), "accuracy": accuracy, "gain": gain}
+    return {"shares": shares, "accuracy": accuracy, "gain": gain}
 
 
 def intervals(estimates: dict[str, Estimate], confidence: float) -> dict[str, np.ndarray]:
     return {
-        name: found.interval(fitted.SPREADS[name], confidence) for name, found in estimates.items()
+        name: found.interval(fitted.SPREADS[name], confidence).clip(-(name == "gain"), 1)
+        for name, found in estimates.items()
     }
 
 

@@ -1,15 +1,16 @@
 """Linear models of the source, with their out-of-fold probabilities."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
 
 from skuda._constants import FOLDS, LOGISTIC_C, LOGISTIC_STEPS, SHRINKAGE
 from skuda._features.arrays import as_shares, one_hot, softmax
 from skuda._features.projection import eigh
 from skuda._features.samples import Labelled
 from skuda._inference.calibration import log_loss
+from skuda._inference.descent import minimise
 from skuda._inference.gaussians import with_ridge
 from skuda._model.parts import Layer, linear
 
@@ -48,8 +49,8 @@ def logistic_path(
     rows = np.c_[(Z - center) @ vectors, np.ones(n_rows, np.float32)]
     truth = np.ascontiguousarray(one_hot(codes, n_classes).T)
 
-    def objective(flat: np.ndarray, steps: np.ndarray, penalty: np.ndarray) -> tuple:
-        coef = flat.reshape(-1, width + 1).astype(np.float32) * steps
+    def objective(steps: np.ndarray, penalty: np.ndarray, point: np.ndarray) -> tuple:
+        coef = point * steps
         logits = (coef @ rows.T).reshape(n_models, n_classes, n_rows)
         logits -= logits.max(axis=1, keepdims=True)
         proba = np.exp(logits.clip(min=-30))
@@ -57,17 +58,16 @@ def logistic_path(
         loss = (weights * (np.log(totals) - logits[:, codes, np.arange(n_rows)])).sum()
         errors = (proba / totals[:, None] - truth) * weights[:, None]
         slope = errors.reshape(-1, n_rows) @ rows + penalty * coef
-        return float(loss + (penalty * coef**2).sum() / 2), (slope * steps).ravel().astype(float)
+        return float(loss + (penalty * coef**2).sum() / 2), slope * steps
 
     coef = np.zeros((n_models * n_classes, width + 1), np.float32)
-    options = {"maxiter": LOGISTIC_STEPS, "ftol": 1e-4, "maxcor": 5}
     for C in Cs:
         penalty = np.r_[np.full(width, 1 / (C * n_rows)), 0].astype(np.float32)
         # In coordinates where the loss curves about equally, L-BFGS needs few iterations.
         steps = (0.2 * np.r_[variances, 1].astype(np.float32) / n_classes + penalty) ** -0.5
-        start, settings = (coef / steps).ravel().astype(float), (steps, penalty)
-        found = minimize(objective, start, settings, "L-BFGS-B", jac=True, options=options)
-        coef = found.x.reshape(coef.shape).astype(np.float32) * steps
+        coef = steps * minimise(
+            partial(objective, steps, penalty), coef / steps, LOGISTIC_STEPS, 1e-4
+        )
         slopes = coef[:, :-1] @ vectors.T
         biases = coef[:, -1] - slopes @ center
         yield list(zip(np.split(slopes, n_models), np.split(biases, n_models), strict=True))

@@ -1,6 +1,7 @@
 """Everything that is kept of the source. Its size is bounded, and it holds no row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -46,6 +47,15 @@ class Summary:
     confidence: float
     shift_test: ShiftTest
     rehearsal: Rehearsal
+    built_in: tuple[float, float]  # the same accuracy and confidence, of the built-in source model
+
+    def without_own_classifier(self) -> Self:
+        """Return the summary as it would be had the user given no classifier."""
+        old, ahead = self.rehearsal, self.rehearsal.recentred
+        new = replace(
+            old, recentred=0, gaussians=old.gaussians - ahead, clusters=old.clusters - ahead
+        )
+        return replace(self, accuracy=self.built_in[0], confidence=self.built_in[1], rehearsal=new)
 
 
 def sample_source(
@@ -76,10 +86,10 @@ def summarise(
     return model, Summary(
         seed,
         effective_size(sample.weights),
-        _accuracy(proba, sample),
-        float(np.average(proba.max(axis=1), weights=sample.weights)),
+        *_record(proba, sample),
         fit_shift_test(view.clip(scaled), sample, rng),
         _rehearse(model, scaled, sample, own, proba, rng),
+        _record(own, sample),
     )
 
 
@@ -117,6 +127,10 @@ def _rehearse(
     to_beat = _accuracy(proba[second.rows], second)
     recentred, gaussians, clusters = (_accuracy(found, second) - to_beat for found in experts)
     return Rehearsal(recentred, gaussians, clusters, graph.agreement(second.codes), least_match)
+
+
+def _record(proba: np.ndarray, rows: Labelled) -> tuple[float, float]:
+    return _accuracy(proba, rows), float(np.average(proba.max(axis=1), weights=rows.weights))
 
 
 def _accuracy(proba: np.ndarray, rows: Labelled) -> float:

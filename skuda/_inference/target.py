@@ -1,8 +1,9 @@
 """A sample of a target, as the source's summary sees it."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -46,6 +47,13 @@ class Target:
         self.scaled = self.view.scaling(self.block)
         self.as_is = source(self.scaled) if given is None else given[self.rows]
         self.shift = summary.shift_test(self.view.clip(self.scaled), self.counts)
+
+    def without_own_classifier(self) -> Self:
+        """Return the same rows as the built-in source model sees them."""
+        twin = copy.copy(self)
+        twin.given, twin.as_is = None, self.source(self.scaled)
+        twin.summary = self.summary.without_own_classifier()
+        return twin
 
     def rng(self) -> np.random.Generator:
         """Return a fresh generator, so that no result depends on what was asked for before."""

@@ -1,25 +1,25 @@
 """Written by benchmarks/fit_trust.py. Tuples by expert are in the order of `EXPERTS`."""
 
-BASE = (0.99, 0.13, 0.43, -2.56, 0.31, 0.69)
+BASE = (1.18, 0.12, 0.53, -2.88, 0.22, 0.84)
 RANGES = {
     "clustered": (0.2, 0.98),
     "confidence_lost": (-0.05, 0.27),
     "agreement_gained": (-0.01, 0.52),
     "mixture_consent": (0.44, 1.0),
-    "shares_changed": (0.01, 0.64),
+    "shares_changed": (0.01, 0.65),
     "log_classes": (0.69, 3.43),
     "log_columns": (1.79, 7.62),
     "log_shift": (-5.81, 0.31),
 }
 SLOPES = {
-    "clustered": (0.0, -0.7, -0.18, -0.04, -0.32, 1.08),
-    "confidence_lost": (0.0, -1.02, 0.0, 0.0, 0.16, -0.03),
-    "agreement_gained": (0.0, 0.0, 0.0, 0.0, 1.14, 0.3),
-    "mixture_consent": (0.0, 0.0, 0.0, 0.0, -0.88, 0.0),
-    "shares_changed": (0.0, 0.7, 0.31, 0.0, 0.0, -1.69),
-    "log_classes": (0.0, -0.38, 0.0, 0.0, 1.82, 1.73),
-    "log_columns": (0.0, 1.19, -0.06, 0.0, 2.16, 0.98),
-    "log_shift": (0.0, -1.35, 0.0, 0.0, 0.0, 0.0),
+    "clustered": (0.0, -0.9, -0.18, -0.01, -0.36, 1.35),
+    "confidence_lost": (0.0, -1.18, 0.0, 0.0, 0.22, 0.17),
+    "agreement_gained": (0.0, 0.0, 0.0, 0.0, 1.6, 0.42),
+    "mixture_consent": (0.0, 0.0, 0.0, 0.0, -0.94, 0.0),
+    "shares_changed": (0.0, 1.08, 0.44, 0.0, 0.0, -2.14),
+    "log_classes": (0.0, -0.34, 0.0, 0.0, 2.42, 2.09),
+    "log_columns": (0.0, 1.64, 0.51, 0.0, 2.98, 1.26),
+    "log_shift": (0.0, -1.7, 0.0, 0.0, 0.0, 0.0),
 }
-DOUBTS = (0.25, 7.01)
-ACCURACY = (-0.67, 0.66, 0.56, -0.11)
+DOUBTS = (0.56, 7.11)
+ACCURACY = (-0.71, 0.78, 0.39, -0.09)

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 class LADAClassifier(NeuralAdapter):
     """Latent-code adversarial domain adaptation (Chidlovskii 2019).
 
-    Adapts to a target whose features and class shares have both changed. Start with this one.
+    Adapts to a target whose features and class shares have both changed. By default the network
+    also learns the inference of :class:`AdaptedClassifier`, and predicts together with that one's
+    source model; ``init="source"`` leaves both out.
 
     Parameters
     ----------

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from skuda._constants import FLOOR
-from skuda._features.arrays import Array, namespace, softmax, squared_distances
+from skuda._features.arrays import Array, as_shares, namespace, softmax, squared_distances
 
 Layer = tuple[Array, Array]  # a weight, outputs by inputs, and a bias
 
@@ -21,11 +21,17 @@ def floored_log(proba: Array) -> Array:
 class Calibration:
     sharpness: float
     bias: Array
-    hedge: Array = None  # probability that every row gives to each class, whatever its logits
+    hedge: Array = None  # added to each row's probabilities, as far as its best class stays best
 
     def __call__(self, logits: Array) -> Array:
         proba = softmax(self.sharpness * logits + self.bias)
-        return proba if self.hedge is None else (1 - self.hedge.sum()) * proba + self.hedge
+        if self.hedge is None:
+            return proba
+        xp = namespace(proba)
+        lead = xp.amax(proba, axis=1, keepdims=True) - proba
+        catching_up = self.hedge - self.hedge[proba.argmax(axis=1)][:, None]
+        room = xp.where(catching_up > 0, lead / catching_up.clip(min=1e-9) / 2, 1)
+        return as_shares(proba + xp.amin(room, axis=1, keepdims=True) * self.hedge)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from skuda.model_selection._fitting import steps_of
 def target_scorer(estimator: Any, X: Any = None, y: Any = None) -> float:
     """Score a fitted model on its target, without labels.
 
-    The score is the accuracy that the model would have if the classes inferred from the target's
-    cluster structure were the true ones. It ranks candidates; it does not estimate accuracy.
+    The score is the accuracy that the default inference expects of the model's predictions. That
+    reference ignores the model's own parameters, given class shares and classifier.
 
     Parameters
     ----------

@@ -1,0 +1,79 @@
+"""Score the estimators on shifts of every kind, as points of accuracy over `peers.Plain`.
+
+    python benchmarks/wide.py FOLDER            # without labels
+    python benchmarks/wide.py FOLDER --labels   # with a few, beside the usual practice
+
+FOLDER/wide has a folder per data set, and in it an .npz file with X and y per domain.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from accuracy import score
+from peers import Plain, usual_practice
+from report import print_table
+from shifts import HARD, MOVED, UNMOVED, by_scenario, on_shifts
+from suites import Task
+
+from skuda import AdaptedClassifier, LADAClassifier, OTClassifier, adapt, suggest_rows
+
+
+def without_labels(task: Task) -> list[dict[str, Any]]:
+    models = {"Plain": Plain(), "Adapted": AdaptedClassifier(random_state=0)}
+    models |= {"LADA": LADAClassifier(random_state=0), "OT": OTClassifier(random_state=0)}
+    rows = [{"method": name} | score(model, task) for name, model in models.items()]
+    return [row | compared(row["accuracy"], rows[0]["accuracy"]) for row in rows]
+
+
+def with_labels(task: Task) -> list[dict[str, Any]]:
+    """Rows that were labelled are left out of each score, and of Plain's beside it."""
+    Xs, ys, Xt, yt = task
+    plain, model = (
+        Plain().fit(Xs, ys).predict(Xt),
+        AdaptedClassifier(random_state=0).fit(Xs, ys, Xt),
+    )
+    suggested, found = suggest_rows(model, Xt, min(50, len(yt) // 2)), []
+    for budget in (10, 20, 50):
+        n = min(budget, len(suggested))
+        results = {"the usual practice": usual_practice(Xs, ys, Xt, yt, n)}
+        for name, rows in {
+            "adapt, random rows": np.arange(n),
+            "adapt, suggested": suggested[:n],
+        }.items():
+            results[name] = rows, adapt(model, Xt, {row: yt[row] for row in rows}).predict(Xt)
+        for name, (rows, predicted) in results.items():
+            scores = (100 * np.delete(labels == yt, rows).mean() for labels in (predicted, plain))
+            found.append({"method": name, "labels": f"{budget} labels"} | compared(*scores))
+    return found
+
+
+def compared(accuracy: float, plain: float) -> dict[str, float]:
+    return {"gain": accuracy - plain, "harmed": 100.0 * (accuracy < plain - 5)}
+
+
+def main(folder: Path, labels: bool, seed: int) -> None:
+    if labels:
+        results = by_scenario(
+            on_shifts(with_labels, folder, seed, ["moved", "both"]), "method", "labels"
+        )
+        means = results.groupby(["method", "labels"], sort=False).mean()
+        for column in means:
+            print_table(means[column].unstack(sort=False), column)
+        return
+    results = on_shifts(without_labels, folder, seed, UNMOVED + MOVED + HARD)
+    means = by_scenario(results, "method")
+    for column in ("gain", "harmed"):
+        print_table(means[column].unstack()[UNMOVED + MOVED + HARD], column)
+    print_table(
+        means.drop(HARD, level="scenario").groupby("method").mean(), "mean of the first six"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--labels", action="store_true")
+    parser.add_argument("--seed", type=int, default=0)
+    main(**vars(parser.parse_args()))
