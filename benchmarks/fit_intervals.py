@@ -26,8 +26,8 @@ from skuda._workflow.batch import read_batch
 from skuda._workflow.report import judge_batch
 
 PENALTY = 0.02
-# 20 would aim at 90% under a shift, and make those intervals a fifth wider.
-MISS_WEIGHT = 15
+# 20 aims at 90% under a shift. For the first two, that makes intervals half as wide again.
+MISS_WEIGHTS = {"accuracy": 12, "shares": 12, "gain": 20}
 LEVELS = 0.5, 0.9, 0.99
 
 
@@ -85,7 +85,11 @@ def fit(rows: pd.DataFrame) -> tuple[float, ...]:
 
     def loss(values: np.ndarray) -> float:
         low, high = together.interval(uncentred(values), 0.9).T
-        score = high - low + MISS_WEIGHT * np.maximum(low - truth, truth - high).clip(min=0)
+        score = (
+            high
+            - low
+            + MISS_WEIGHTS[rows.name.iloc[0]] * np.maximum(low - truth, truth - high).clip(min=0)
+        )
         # Logarithms, so that the cases with many labels and narrow intervals count as much.
         return (
             np.log(np.bincount(cases, score * weights)).mean() + PENALTY * values[1:] @ values[1:]

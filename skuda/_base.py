@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from skuda import _validation
-from skuda._constants import COMPONENTS
+from skuda._constants import COMPONENTS, INFERENCE_STATE
 from skuda._features.arrays import as_shares
 from skuda._features.blocks import require_finite
 from skuda._features.samples import Labelled
@@ -99,7 +99,7 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
         if Xt is not None:
             Xt = resolve_target(self, Xt)
         draft = object.__new__(type(self))
-        vars(draft).update(self._parameters())
+        draft.__dict__.update(self._parameters())
         draft._fit(Xs if X is None else X, ys if y is None else y, Xt, sample_weight)
         if Xt is None and self._learns_from_target:
             warnings.warn(
@@ -114,16 +114,16 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
 
     def _fit(self, Xs: Any, ys: Any, Xt: Any, sample_weight: Any) -> None:
         options = settings_of(self, Options)
-        seed = draw_seed(options.random_state)
+        self._seed, seed = draw_seed(options.random_state), draw_seed(INFERENCE_STATE)
         choose_device(options.device)  # so that a missing one is refused before any work
         announce(options.verbose, "Reading the input")
-        source = self._read_source(Xs, ys, sample_weight, seed)
+        source = self._read_source(Xs, ys, sample_weight, self._seed)
         self._check_against_classes()
         rng = np.random.default_rng(seed)
         require_memory(self._bytes_needed(source, _rows_in(Xt)))
         require_finite(source.X, "Xs")
         sample, block = sample_source(source.X, source.labelled, rng)
-        held_out = self._held_out(Xs, source.labelled, sample, seed)
+        held_out = self._held_out(Xs, source.labelled, sample, self._seed)
         Xt, given = (None, None) if Xt is None else self._read(Xt, "Xt")
         if Xt is not None:
             require_finite(Xt, "Xt")
@@ -208,8 +208,7 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
         self, source_model: SourceModel, source: Source | None, target: Target | None
     ) -> None:
         """Do all of a fit that follows the source's summary."""
-        assert self._summary is not None
-        options, seed = settings_of(self, Options), self._summary.seed
+        options, seed = settings_of(self, Options), self._seed
         known_shares = self._shares_by_output(options.target_prior, "target_prior")
         inference = reference = None
         if target is not None:

@@ -3,6 +3,10 @@
 docs/inference.md explains the steps that they belong to.
 """
 
+# The inference draws the same numbers for every `random_state`, so that the candidates of a search
+# are all judged by one reference.
+INFERENCE_STATE = 0
+
 # Budgets. They bound time, memory and the saved file.
 SOURCE_VALUES = 2**23  # the source is sampled to this many values,
 SOURCE_ROWS = 4096, 65_536  # but to a number of rows in this range
@@ -85,6 +89,8 @@ VETO_EXCUSE = 0.3  # and by this part of the confidence that the source model lo
 VETO_SLOPE = 30  # log weight lost per unit of accuracy beyond that
 MOVE_GRACE = 0.5  # an expert may need a squared move larger than the source model's by this log,
 MOVE_SLOPE = 4  # and loses this log weight per unit beyond
+GAUSSIANS_LEAD = 0.08, 0.16  # in kappa over every other expert, from where it counts to in full,
+LEAD_WEIGHT = 7  # as this log weight
 LEAST_CLASS_MOVE = 0.02  # of the variance within a class; smaller moves count as this
 
 # Carrying the inference to new rows.

@@ -62,7 +62,8 @@ scale : bool, default=True
 device : str or torch.device, default="auto"
     Where to fit. "auto" is CUDA if there is one, else the CPU.
 random_state : int, RandomState or None, default=None
-    An integer gives the same model again on the same machine and number of threads.""",
+    An integer gives the same model again on the same machine and number of threads. It seeds
+    what learns from the inference, which itself always draws the same numbers.""",
     "attributes": """
 classes_ : ndarray of shape (n_classes,)
     The sorted labels.

@@ -1,7 +1,6 @@
 """What a fitted estimator does: predict from plain arrays, and be saved as them."""
 
 import inspect
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +33,7 @@ class FittedMixin:
     _trained_classes: np.ndarray  # those of them with any weight, which are the first outputs
     _columns: np.ndarray  # where in classes_ each of the model's outputs belongs
     _n_labels: int  # of the target, that it was adapted with
+    _seed: int
     _model: Model
     _summary: Summary | None  # None in a model of format 1
     _own_view: SourceView | None  # None where the method sees what the inference sees
@@ -101,7 +101,7 @@ class FittedMixin:
         return self._model.predict_proba(X, name, given, device)
 
     def _by_class(self, by_output: np.ndarray, dtype: type = np.float32) -> np.ndarray:
-        values = np.zeros((*by_output.shape[:-1], len(self.classes_)), dtype)
+        values: np.ndarray = np.zeros((*by_output.shape[:-1], len(self.classes_)), dtype)
         values[..., self._columns[: by_output.shape[-1]]] = by_output
         return values
 
@@ -147,9 +147,8 @@ class FittedMixin:
             setattr(self, name, saving.from_plain(saved, types.get(name)))
 
 
-@cache
 def _fitted_types(cls: type) -> dict[str, Any]:
-    declared = {}
+    declared: dict[str, Any] = {}
     for parent in cls.__mro__:
         if issubclass(parent, FittedMixin):
             declared |= inspect.get_annotations(parent)

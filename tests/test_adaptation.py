@@ -33,14 +33,16 @@ def test_shuffled_source_labels_fail(cls):
 
 
 @inferring
-@pytest.mark.parametrize(("sample_rows", "error"), [(4096, 0.05), (300, 0.08)])
-def test_finds_the_shares_and_an_absent_class(cls, sample_rows, error, monkeypatch):
+@pytest.mark.parametrize(("sample_rows", "shift"), [(4096, 0.4), (300, 0.25)])
+def test_finds_the_shares_and_an_absent_class(cls, sample_rows, shift, monkeypatch):
     monkeypatch.setattr(target, "TARGET_ROWS", sample_rows)
     shares = [0.6, 0.25, 0.1, 0.05, 0]
-    Xs, ys, Xt, _ = make_shifted_features(800, 800, 64, 5, target_prior=shares, random_state=0)
+    Xs, ys, Xt, _ = make_shifted_features(
+        800, 800, 64, 5, target_prior=shares, shift=shift, random_state=0
+    )
     model = cls(random_state=0).fit(Xs, ys, Xt)
-    np.testing.assert_allclose(model.target_prior_, shares, atol=error)
-    assert model.class_imbalance_ == pytest.approx(0.576, abs=3 * error)
+    np.testing.assert_allclose(model.target_prior_, shares, atol=0.05)
+    assert model.class_imbalance_ == pytest.approx(0.576, abs=0.15)
 
 
 @inferring

@@ -67,9 +67,9 @@ def test_it_is_the_users_classifier_that_is_adapted():
 
 def test_a_frozen_classifier_is_not_refitted_and_needs_its_classes():
     Xs, ys, Xt, yt = load_shifted_digits()
-    fitted = SVC().fit(Xs[::2], ys[::2])
+    fitted = RidgeClassifier().fit(Xs[::2], ys[::2])
     before, (Xs, ys) = pickle.dumps(fitted), (Xs[1::2], ys[1::2])
-    assert adapted(FrozenEstimator(fitted), Xs, ys, Xt).score(Xt, yt) > fitted.score(Xt, yt) + 0.02
+    assert adapted(FrozenEstimator(fitted), Xs, ys, Xt).score(Xt, yt) > fitted.score(Xt, yt) + 0.1
     assert pickle.dumps(fitted) == before
     with pytest.raises(ValueError, match="each of the frozen estimator's classes"):
         adapted(FrozenEstimator(fitted), Xs[ys > 0], ys[ys > 0], Xt)

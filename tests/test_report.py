@@ -87,7 +87,6 @@ def test_it_names_the_columns_that_moved_and_not_those_that_follow_the_shares(mo
         (lambda X, y: X[y != NAMES[1]], "Hardly a row seems to be of class $mug$"),
         (lambda X, y: 100 * X + 500, "same preprocessing"),
         (lambda X, y: X.assign(e=X.e + 1), "Label 20 rows"),
-        (lambda X, y: X.assign(a=X.a + 3), "adapt(model, Xt) would probably gain"),
         (
             lambda X, y: X.assign(e=X.e + 6 * (np.arange(len(X)) % 4 == 0)),
             "25% of the rows are unlike",
@@ -96,6 +95,13 @@ def test_it_names_the_columns_that_moved_and_not_those_that_follow_the_shares(mo
 )
 def test_advice(model, change, expected):
     assert expected in " ".join(report(model, change(*batch(800, [1 / 3] * 3, 1))).advice)
+
+
+def test_it_advises_adapting_until_that_is_done():
+    Xs, ys, Xt, _ = load_shifted_digits()
+    model = AdaptedClassifier(random_state=0).fit(Xs, ys)
+    advice = [" ".join(report(current, Xt).advice) for current in (model, adapt(model, Xt))]
+    assert ["adapt(model, Xt) would probably gain" in text for text in advice] == [True, False]
 
 
 def test_it_says_when_the_experts_disagree():

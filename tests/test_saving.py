@@ -46,7 +46,7 @@ def test_a_pickle_names_only_the_public_class_and_numpy(cls, task):
 
 def test_a_pickle_stops_growing_with_the_source():
     rng, sizes = np.random.default_rng(0), []
-    for n_rows in (8_000, 80_000):  # noise, on which trees grow largest
+    for n_rows in (30_000, 300_000):  # noise, on which trees grow largest
         X = rng.normal(size=(n_rows, 3))
         model = AdaptedClassifier(random_state=0).fit(X, rng.integers(2, size=n_rows), X[:50])
         sizes.append(len(pickle.dumps(model)))

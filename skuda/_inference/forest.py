@@ -17,7 +17,8 @@ def grow_forest(
     table = np.ascontiguousarray(table)
     random_state = np.random.RandomState(rng.integers(2**31))
     out_of_bag = np.tile(1e-3 * source.shares, (n_rows, 1))
-    roots, nodes = [0], []
+    roots = [0]
+    nodes: list[tuple[np.ndarray, ...]] = []
     while len(nodes) < most and roots[-1] + 2 * LEAVES // fewest <= 2 * LEAVES:
         draws = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
         # With a limit on its leaves a tree numbers siblings in a row, as `Forest` needs.

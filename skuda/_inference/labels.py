@@ -92,7 +92,8 @@ def most_telling(
     doubt *= inference.target.counts[candidates]
     cut, variance = doubt @ covariance**2, covariance.diagonal() + likeness.noise
     # The covariance is updated by rank one at each pick; these are the updates so far.
-    updates, is_open, picks = np.zeros((0, len(candidates)), np.float32), kinds >= 0, []
+    updates, is_open = np.zeros((0, len(candidates)), np.float32), kinds >= 0
+    picks: list[int] = []
     while len(picks) < n and is_open.any():
         pick = int(np.where(is_open, cut / variance, -np.inf).argmax())
         update = (covariance[pick] - updates[:, pick] @ updates) / np.sqrt(variance[pick])

@@ -21,7 +21,7 @@ def fit_shifted_mixture(
     rows, means = project(Z, source.means, discriminant_axes(source))
     center = rows.mean(axis=0)
     starts = MIXTURE_START * means - center, MIXTURE_START * means
-    return sum(_run_em(rows - center, means, start, known_shares) for start in starts) / 2
+    return np.mean([_run_em(rows - center, means, start, known_shares) for start in starts], axis=0)
 
 
 def _run_em(

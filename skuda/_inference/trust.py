@@ -4,6 +4,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from skuda._constants import (
+    GAUSSIANS_LEAD,
+    LEAD_WEIGHT,
     LEAST_CLASS_MOVE,
     MOVE_GRACE,
     MOVE_SLOPE,
@@ -20,12 +22,14 @@ from skuda._inference.target import Target
 
 def read_signs(target: Target, experts: np.ndarray, mixture: np.ndarray) -> dict[str, float]:
     classes = dict(zip(EXPERTS, experts.argmax(axis=2), strict=True))
-    by_source, by_clusters = (target.graph.agreement(classes[n]) for n in ("as_is", "clusters"))
+    agreement = {name: target.graph.agreement(found) for name, found in classes.items()}
+    by_gaussians = agreement.pop("gaussians")
     n_classes, width = target.view.means.shape
     return {
         "clustered": target.summary.rehearsal.clustered,
         "confidence_lost": target.summary.confidence - float(target.as_is.max(axis=1).mean()),
-        "agreement_gained": by_clusters - by_source,
+        "agreement_gained": agreement["clusters"] - agreement["as_is"],
+        "gaussians_lead": by_gaussians - max(agreement.values()),
         "mixture_consent": float(np.mean(mixture.argmax(axis=1) == classes["clusters"])),
         "shares_changed": float(abs(target.as_is.mean(axis=0) - target.view.shares).sum() / 2),
         "log_classes": float(np.log(n_classes)),
@@ -57,18 +61,22 @@ def vetoes(target: Target, signs: dict[str, float], doubts: np.ndarray) -> np.nd
 
     It loses for having fallen behind in rehearsal, less so where the source model has lost its
     confidence on the target, and for needing a far larger move than the source model does.
+    The Gaussians, seldom right on real data, gain where neighbours agree with them alone.
     """
     allowed = VETO_GRACE + VETO_EXCUSE * max(signs["confidence_lost"], 0)
     found = target.summary.rehearsal
     behind = -np.array([0, 0, found.recentred, found.gaussians, found.clusters, found.clusters])
     too_far = (doubts[:, 0] - MOVE_GRACE).clip(min=0)
-    return VETO_SLOPE * (behind - allowed).clip(min=0) + MOVE_SLOPE * too_far
+    lost = VETO_SLOPE * (behind - allowed).clip(min=0) + MOVE_SLOPE * too_far
+    lead = np.interp(signs["gaussians_lead"], GAUSSIANS_LEAD, (0, found.cluster_likeness))
+    lost[EXPERTS.index("gaussians")] -= LEAD_WEIGHT * lead
+    return lost
 
 
 def weigh_experts(signs: dict[str, float], doubts: np.ndarray, lost: np.ndarray) -> np.ndarray:
     scores = fitted.BASE - doubts @ fitted.DOUBTS - lost
-    for name, value in signs.items():
-        scores += np.interp(value, fitted.RANGES[name], (-1, 1)) * np.array(fitted.SLOPES[name])
+    for name, slopes in fitted.SLOPES.items():
+        scores += np.interp(signs[name], fitted.RANGES[name], (-1, 1)) * np.array(slopes)
     return softmax(scores).astype(np.float32)
 
 

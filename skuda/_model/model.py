@@ -92,8 +92,8 @@ class Model:
             terms.append(rest * softmax(self.network(Z)))
         if self.correction is not None:
             terms.append(self.correction(Z))
-        proba = sum(terms[1:], terms[0]).clip(min=1e-4 / self.n_outputs)
-        return namespace(proba).log(proba)
+        proba: Array = sum(terms)
+        return namespace(proba).log(proba.clip(min=1e-4 / self.n_outputs))
 
     def _block_proba(self, block: Matrix, source_proba: Array) -> Array:
         scaled = Z = None

@@ -45,13 +45,13 @@ def _pairs(yt: Any, n_rows: int, index: Any) -> Iterable[tuple[int, Any]]:
                     f"yt names row {row!r}, but the rows of Xt are the positions 0 to {n_rows - 1}."
                 )
         return [(int(row), label) for row, label in yt.items()]
-    values = np.ma.asarray(to_host(yt), object)
+    values: Any = np.ma.asarray(to_host(yt), object)
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"yt has shape {values.shape}, but a sequence needs a label or None for each of Xt's "
             f"{n_rows} rows. {_FORMS}"
         )
-    own = getattr(yt, "index", None)
+    own: Any = getattr(yt, "index", None)
     both_indexed = hasattr(own, "equals") and hasattr(index, "equals")
     if both_indexed and not own.equals(index) and own.sort_values().equals(index.sort_values()):
         raise ValueError(f"yt has the index of Xt in another order. {_FORMS}")

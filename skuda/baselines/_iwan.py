@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from skuda._docstrings import with_shared_docs
-from skuda._torch.stages import NetworkStage
 from skuda.baselines._dann import ReversalBaseline
 
 if TYPE_CHECKING:

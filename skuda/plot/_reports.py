@@ -73,7 +73,8 @@ class ReportsDisplay:
         above.set(ylabel="Accuracy")
         above.tick_params(labelbottom=False)
 
-        shares, changes = {}, {}
+        shares: dict[Any, np.ndarray] = {}
+        changes: dict[Any, float] = {}
         for number, found in enumerate(reports):
             rows = np.c_[found.shares, found.shares_interval]
             for name, row, usual in zip(found.classes, rows, found.source_shares, strict=True):
