@@ -98,7 +98,7 @@ CLUSTER_SHARPNESS = 2.5  # a mean of experts is blurred; classes that are cluste
 MOST_SHARPNESS = 8.0
 MOST_HEDGE = 0.5
 CORRECTION_WIDTH = 2.0  # the kernel falls by this many e-folds at the median distance
-CORRECTION_RIDGE = 0.1
+CORRECTION_RIDGE = 0.03
 
 # The open set.
 NOVELTY_REACH = 0.85
@@ -125,7 +125,7 @@ UNMOVED_ERRORS = 0.3  # the variance of the errors where the features have not m
 LABELLED_ROWS = 4096  # of more, a sample is used
 LABELLED_CENTERS = 1200  # a correction gets one more centre a label, up to this
 HELD_OUT_LABELS = 100  # from this many on, their leave-one-out accuracy outweighs the confidence
-CANDIDATES = 1024  # rows among which to suggest
+CANDIDATES = 2048  # rows among which to suggest
 LEAST_DOUBT = 0.2  # so that rows which seem certain count too, since a whole cluster can be wrong
 
 # Reports.
