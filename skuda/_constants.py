@@ -1,4 +1,4 @@
-"""Every constant of the scaling and the inference. One set serves all data.
+"""Every tuned constant of the scaling and the inference. One set serves all data.
 
 docs/inference.md explains the steps that they belong to.
 """
