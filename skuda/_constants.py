@@ -91,6 +91,8 @@ MOVE_GRACE = 0.5  # an expert may need a squared move larger than the source mod
 MOVE_SLOPE = 4  # and loses this log weight per unit beyond
 GAUSSIANS_LEAD = 0.08, 0.16  # in kappa over every other expert, from where it counts to in full,
 LEAD_WEIGHT = 7  # as this log weight
+RIGID_BEND = 0.02, 0.05  # the classes' squared moves about their common one: rigid, and not
+RIGID_SHARE = 0.8  # a larger class leaves too little to compare
 LEAST_CLASS_MOVE = 0.02  # of the variance within a class; smaller moves count as this
 
 # Carrying the inference to new rows.

@@ -94,6 +94,16 @@ def test_a_curved_boundary_survives_an_offset_on_rows_never_seen(cls):
     assert model.score(Xt[400:], yt[400:]) > unadapted.score(Xt[400:], yt[400:])
 
 
+@inferring
+@pytest.mark.parametrize("size", [2, 4])
+def test_clusters_are_followed_through_an_offset_and_new_shares(cls, size):
+    rng = np.random.default_rng(0)
+    ys, yt = rng.choice(3, 900, p=[0.6, 0.2, 0.2]), rng.choice(3, 500, p=[0.25, 0.25, 0.5])
+    Xs, Xt = (4 * np.eye(3, 8)[y] + rng.normal(size=(len(y), 8)) for y in (ys, yt))
+    Xt += size * np.array([0.8, -0.5, 0, 0.3, 0, 0, 0, 0])
+    assert cls(random_state=0).fit(Xs, ys, Xt).score(Xt, yt) > 0.95
+
+
 def test_label_shift_alone_changes_the_odds_of_every_row_alike():
     Xs, ys, Xt, yt = split(*datasets.make_moons(2000, noise=0.3, random_state=0))
     Xt = Xt[(yt == 0) | (np.arange(len(yt)) % 5 == 0)]

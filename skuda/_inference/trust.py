@@ -9,6 +9,8 @@ from skuda._constants import (
     LEAST_CLASS_MOVE,
     MOVE_GRACE,
     MOVE_SLOPE,
+    RIGID_BEND,
+    RIGID_SHARE,
     VETO_EXCUSE,
     VETO_GRACE,
     VETO_SLOPE,
@@ -17,6 +19,7 @@ from skuda._features.arrays import as_shares, softmax, squared_lengths
 from skuda._features.samples import Labelled
 from skuda._inference import trust_weights as fitted
 from skuda._inference.experts import EXPERTS
+from skuda._inference.gaussians import discriminant_axes, project
 from skuda._inference.target import Target
 
 
@@ -29,6 +32,7 @@ def read_signs(target: Target, experts: np.ndarray, mixture: np.ndarray) -> dict
         "clustered": target.summary.rehearsal.clustered,
         "confidence_lost": target.summary.confidence - float(target.as_is.max(axis=1).mean()),
         "agreement_gained": agreement["clusters"] - agreement["as_is"],
+        "gaussians_rigid": _moved_as_one(target, classes["gaussians"], classes["as_is"]),
         "gaussians_lead": by_gaussians - max(agreement.values()),
         "mixture_consent": float(np.mean(mixture.argmax(axis=1) == classes["clusters"])),
         "shares_changed": float(abs(target.as_is.mean(axis=0) - target.view.shares).sum() / 2),
@@ -36,6 +40,31 @@ def read_signs(target: Target, experts: np.ndarray, mixture: np.ndarray) -> dict
         "log_columns": float(np.log(width)),
         "log_shift": float(np.log(target.shift.size + 3e-3)),
     }
+
+
+def _moved_as_one(target: Target, classes: np.ndarray, as_is: np.ndarray) -> float:
+    """Return, from 0 to 1, how clearly these classes are the source's after one common offset.
+
+    A wrong answer would hardly keep the distances between the classes, if it has several.
+    """
+    source = target.space[1]
+    rows, means = project(target.Z, source.means, discriminant_axes(source))
+    bends = []
+    for found in (classes, as_is):
+        shares, moves = _class_moves(rows, means, found, target.counts)
+        bends.append(shares @ squared_lengths(moves - shares @ moves) / rows.shape[1])
+    several = np.bincount(classes).max() < RIGID_SHARE * len(classes)
+    clearly = several and bends[1] > 2 * bends[0] + RIGID_BEND[0] / 2
+    return float(clearly * np.interp(bends[0], RIGID_BEND, (1, 0)))
+
+
+def _class_moves(
+    Z: np.ndarray, source_means: np.ndarray, classes: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the share of each class that has rows, and how its mean has moved."""
+    present, codes = np.unique(classes, return_inverse=True)
+    rows = Labelled(np.arange(len(Z)), codes, counts)
+    return rows.shares, rows.class_means(Z) - source_means[present]
 
 
 def read_doubts(target: Target, experts: np.ndarray) -> np.ndarray:
@@ -47,11 +76,8 @@ def read_doubts(target: Target, experts: np.ndarray) -> np.ndarray:
     Z, source, found = target.Z, target.space[1], []
     variance = np.trace(source.covariance) + 1e-9
     for classes in experts.argmax(axis=2):
-        rows = Labelled(
-            np.arange(len(Z)), np.unique(classes, return_inverse=True)[1], target.counts
-        )
-        moves = squared_lengths(rows.class_means(Z) - source.means[np.unique(classes)])
-        beyond_chance = max(rows.shares @ moves / variance - rows.n_classes / len(Z), 0)
+        shares, moves = _class_moves(Z, source.means, classes, target.counts)
+        beyond_chance = max(shares @ squared_lengths(moves) / variance - len(shares) / len(Z), 0)
         found.append([np.log(beyond_chance + LEAST_CLASS_MOVE), -target.graph.consistency(classes)])
     return (np.array(found) - found[0]).clip(min=0)
 
@@ -61,15 +87,16 @@ def vetoes(target: Target, signs: dict[str, float], doubts: np.ndarray) -> np.nd
 
     It loses for having fallen behind in rehearsal, less so where the source model has lost its
     confidence on the target, and for needing a far larger move than the source model does.
-    The Gaussians, seldom right on real data, gain where neighbours agree with them alone.
+    The Gaussians, seldom right on real data, gain where neighbours agree with them alone, or
+    where they find the source's classes moved as one.
     """
     allowed = VETO_GRACE + VETO_EXCUSE * max(signs["confidence_lost"], 0)
     found = target.summary.rehearsal
     behind = -np.array([0, 0, found.recentred, found.gaussians, found.clusters, found.clusters])
     too_far = (doubts[:, 0] - MOVE_GRACE).clip(min=0)
     lost = VETO_SLOPE * (behind - allowed).clip(min=0) + MOVE_SLOPE * too_far
-    lead = np.interp(signs["gaussians_lead"], GAUSSIANS_LEAD, (0, found.cluster_likeness))
-    lost[EXPERTS.index("gaussians")] -= LEAD_WEIGHT * lead
+    lead = max(np.interp(signs["gaussians_lead"], GAUSSIANS_LEAD, (0, 1)), signs["gaussians_rigid"])
+    lost[EXPERTS.index("gaussians")] -= LEAD_WEIGHT * found.cluster_likeness * lead
     return lost
 
 
