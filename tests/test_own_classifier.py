@@ -156,6 +156,15 @@ def test_weights_reach_the_classifier_or_are_refused(task):
         adapted(LabelsOnly(), twice, labels, Xs, sample_weight=weights)
 
 
+def test_a_step_that_works_in_place_changes_nothing(task):
+    Xs, ys, Xt, _ = task
+    before = Xt.copy()
+    pipelines = (make_pipeline(StandardScaler(copy=c), GaussianNB()) for c in (True, False))
+    safe, in_place = (adapted(pipeline, Xs, ys, Xt) for pipeline in pipelines)
+    np.testing.assert_array_equal(Xt, before)
+    np.testing.assert_allclose(in_place.target_proba_, safe.target_proba_, atol=1e-5)
+
+
 def test_a_class_of_one_row(task):
     Xs, ys, Xt, yt = task
     ys[0] = 3

@@ -9,6 +9,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from skuda._adapted.opinions import shielded
 from skuda._constants import CATEGORIES, HASHED_WORDS
 from skuda._features.arrays import Matrix, to_host
 
@@ -67,6 +68,7 @@ def fit_encoding(frame: Any, table: Matrix) -> Encoding:
 
 def last_input(fitted: Any, X: Any) -> Any:
     """Return what reaches the classifier's last step."""
+    X = shielded(fitted, X)
     while True:
         if isinstance(fitted, FrozenEstimator):
             fitted = fitted.estimator

@@ -1,9 +1,12 @@
 """Get logits from any scikit-learn classifier, for new rows and out of fold."""
 
+from collections.abc import Iterable
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
@@ -17,7 +20,7 @@ from skuda._model.parts import floored_log
 
 def fit_copy(estimator: Any, X: Any, labels: np.ndarray, weights: np.ndarray, seed: int) -> Any:
     """Fit a clone, seeded wherever it was not."""
-    copy = clone(estimator)
+    copy, X = clone(estimator), shielded(estimator, X)
     for name, value in copy.get_params().items():
         if name.rpartition("__")[2] == "random_state" and value is None:
             copy.set_params(**{name: seed})
@@ -34,6 +37,7 @@ def fit_copy(estimator: Any, X: Any, labels: np.ndarray, weights: np.ndarray, se
 
 def logits_of(fitted: Any, X: Any, classes: np.ndarray) -> np.ndarray:
     """Return uncalibrated logits by row and class, from the most that the classifier tells."""
+    X = shielded(fitted, X)
     if hasattr(fitted, "predict_proba"):
         proba = fitted.predict_proba(X)
     elif hasattr(fitted, "decision_function") and not _votes_in_pairs(fitted):
@@ -77,6 +81,17 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else X, rows)
 
 
+def shielded(estimator: Any, X: Any) -> Any:
+    """Return a copy of `X` if a step would overwrite it, since it is read more than once."""
+    in_place = any(name.endswith("copy") and value is False for name, value in _settings(estimator))
+    return deepcopy(X) if in_place else X
+
+
+def _settings(estimator: Any) -> Iterable[tuple[str, Any]]:
+    inner = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
+    return inner.get_params().items()
+
+
 def _votes_in_pairs(fitted: Any) -> bool:
-    settings = fitted.get_params().items()
+    settings = _settings(fitted)
     return any(name.endswith("decision_function_shape") and v == "ovo" for name, v in settings)
