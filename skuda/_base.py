@@ -2,20 +2,19 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from skuda import _validation
+from skuda._classes import ClassesMixin
 from skuda._constants import COMPONENTS, INFERENCE_STATE
 from skuda._features.arrays import as_shares
 from skuda._features.blocks import require_finite
 from skuda._features.samples import Labelled
 from skuda._features.views import describe_source
-from skuda._fitted import FittedMixin
 from skuda._imbalance import share_divergence
 from skuda._inference.infer import Inference, infer
 from skuda._inference.labels import correct
@@ -26,28 +25,12 @@ from skuda._inference.target import Target
 from skuda._machine import announce, choose_device, draw_seed, require_memory
 from skuda._model.model import Model
 from skuda._model.source import SourceModel
-from skuda._parameters import COUNT, FLAG, Rule, check_parameters, one_of, settings_of
+from skuda._parameters import COUNT, FLAG, Options, Rule, check_parameters, one_of, settings_of
 from skuda._routing import TargetRoutingMixin, resolve_target
 from skuda._task import Source, Task
 
-MAX_CLASSES = 5000
 
-
-@dataclass(frozen=True)
-class Options:
-    """The parameters that the contract acts on, with their values for an estimator without them."""
-
-    target_prior: Any = None
-    unknown_label: Any = None
-    predict_for: str = "accuracy"
-    n_components: int | str | None = "auto"
-    scale: bool = True
-    device: Any = "auto"
-    random_state: Any = None
-    verbose: bool = False
-
-
-class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimator, ABC):
+class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimator, ABC):
     """Validates, summarises the source, infers the target, and calls the method's `_adapt`."""
 
     __metadata_request__fit: ClassVar = {"Xt": True}
@@ -145,39 +128,6 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
         X = _validation.check_features(self, Xs, "Xs", reset=True)
         return Source(X, self._read_labels(ys, sample_weight, X.shape[0]))
 
-    def _read_labels(self, ys: Any, sample_weight: Any, n_rows: int) -> Labelled:
-        """Set the classes, and return the rows that have any weight."""
-        labels = _validation.check_source_labels(ys, n_rows)
-        weights = np.ones(n_rows, np.float32)
-        if sample_weight is not None:
-            weights = _validation.check_weights(sample_weight, "sample_weight", n_rows, "row")
-        rows = np.flatnonzero(weights)
-        self._source_classes = np.unique(labels)
-        trained, codes = np.unique(labels[rows], return_inverse=True)
-        if len(trained) < 2:
-            raise ValueError("ys has only one class with any weight; at least two are needed.")
-        if len(trained) > MAX_CLASSES:
-            raise ValueError(f"ys has {len(trained):,} classes; the limit is {MAX_CLASSES:,}.")
-        self._trained_classes = trained
-        self._set_outputs([])
-        return Labelled(rows, codes, weights[rows])
-
-    def _set_outputs(self, target_labels: Sequence[Any]) -> list[Any]:
-        """Set `classes_` and each output's column in it. Return the labels that are new to it."""
-        self.classes_, outputs = self._declared_classes(), self._trained_classes.tolist()
-        if (unknown := settings_of(self, Options).unknown_label) is not None:
-            outputs.append(unknown)
-        if new := sorted(set(target_labels) - set(outputs)):
-            self.classes_ = np.union1d(self.classes_, new)
-        self._columns = np.searchsorted(self.classes_, outputs + new)
-        return new
-
-    def _declared_classes(self) -> np.ndarray:
-        """Return the classes that parameters refer to: the source's, and the open set's."""
-        if (unknown := settings_of(self, Options).unknown_label) is None:
-            return self._source_classes
-        return _validation.add_unknown_label(self._source_classes, unknown)
-
     def _check_against_classes(self) -> None:
         """Refuse, before any work, a parameter that does not suit the labels."""
         self._shares_by_output(settings_of(self, Options).target_prior, "target_prior")
@@ -185,18 +135,6 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
     def _held_out(self, Xs: Any, source: Labelled, sample: Labelled, seed: int) -> Any:
         """Return a user's classifier's probabilities for source rows that it has not seen."""
         return None
-
-    def _shares_by_output(self, shares: Any, name: str) -> np.ndarray | None:
-        if shares is None:
-            return None
-        declared, by_class = self._declared_classes(), np.zeros(len(self.classes_), np.float32)
-        by_class[np.isin(self.classes_, declared)] = _validation.check_shares(
-            shares, name, declared
-        )
-        shares = by_class[self._columns]
-        if shares.sum() < 0.9999:
-            raise ValueError(f"{name} gives a share to a class whose rows all have zero weight.")
-        return shares
 
     def _bytes_needed(self, source: Source, n_target: int) -> int:
         """Estimate a fit's memory: the axes, the covariances and the class probabilities."""
@@ -253,10 +191,6 @@ class BaseAdapter(TargetRoutingMixin, FittedMixin, ClassifierMixin, BaseEstimato
         elif shares is not None:
             inference = infer(target, shares[: len(target.view.shares)])
         return correct(inference, codes, len(self._columns)) if len(codes) else inference
-
-    def _codes(self, labels: Sequence[Any]) -> np.ndarray:
-        outputs = {label: n for n, label in enumerate(self.classes_[self._columns].tolist())}
-        return np.array([outputs[label] for label in labels], int)
 
     def _follows_inference(self) -> bool:
         """Tell whether the model says what the inference found, and so can be adapted anew."""

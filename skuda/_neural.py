@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from skuda import _parameters as rules
-from skuda._base import BaseAdapter, Options
+from skuda._base import BaseAdapter
 from skuda._carry import calibrated, follow_inference
 from skuda._constants import TARGET_ROWS
 from skuda._features.arrays import to_host
@@ -40,7 +40,7 @@ class NeuralAdapter(BaseAdapter):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if (
-            rules.settings_of(self, Options).unknown_label is not None
+            rules.settings_of(self, rules.Options).unknown_label is not None
             and not self._follows_inference()
         ):
             raise ValueError("unknown_label needs init='structure', which finds the unknown rows.")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -70,3 +70,17 @@ def settings_of(estimator: Any, group: type[Group]) -> Group:
     """Fill a dataclass with those of its fields that the estimator has as parameters."""
     names = [field.name for field in fields(cast(Any, group))]
     return group(**{name: value for name, value in vars(estimator).items() if name in names})
+
+
+@dataclass(frozen=True)
+class Options:
+    """The parameters that the contract acts on, with their values for an estimator without them."""
+
+    target_prior: Any = None
+    unknown_label: Any = None
+    predict_for: str = "accuracy"
+    n_components: int | str | None = "auto"
+    scale: bool = True
+    device: Any = "auto"
+    random_state: Any = None
+    verbose: bool = False

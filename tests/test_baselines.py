@@ -3,7 +3,7 @@ from math import e, log
 import numpy as np
 import pytest
 import torch
-from estimators import quick
+from estimators import ALL, quick
 from stages import set_layer, tiny_problem
 
 from skuda import ImplicitAlignmentDANN, LADAClassifier, baselines
@@ -42,6 +42,23 @@ def test_source_only_learns_nothing_from_the_target(task):
     for target in (None, Xt, 3 * Xt[:40] + 1):
         model = quick(baselines.SourceOnlyClassifier).fit(Xs, ys, target)
         np.testing.assert_array_equal(model.predict_proba(Xt), expected)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(cls() for cls in ALL if "adversarial_weight" in cls().get_params()),
+        baselines.ADDAClassifier(),
+        LADAClassifier(init="source", codes="none", n_players=2),
+        LADAClassifier(init="source", codes="none"),
+    ],
+    ids=str,
+)
+def test_no_discriminator_tells_a_domain_from_itself(model, task, one_thread):
+    Xs, ys, _, _ = task
+    history = model.set_params(n_steps=100, random_state=0).fit(Xs, ys, Xs).history_
+    gaps = [r["discriminator_source"] - r["discriminator_target"] for r in history[-5:]]
+    assert max(gaps) < 0.05
 
 
 def test_coral_by_hand():

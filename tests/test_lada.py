@@ -109,12 +109,9 @@ def test_d_learns_to_separate_the_domains_and_then_drifts_to_a_half():
 
 def test_the_papers_recipe_runs_and_learns():
     Xs, ys, Xt, yt = make_shifted_features(shift=0.1, random_state=0)
-    model = LADAClassifier(
-        init="source", resample_source=False, entropy_weight=1, generator_sizes=(256, 128, 64),
-        batch_size=32, source_learning_rate=1e-3, weight_decay=0, n_components=None, scale=False,
-        n_steps=40, random_state=0,
-    )  # fmt: skip
+    model = LADAClassifier.paper(source_steps=150, n_steps=40, hidden_size=(64, 16), random_state=0)
     assert model.fit(Xs, ys, Xt).score(Xt, yt) > 0.85
+    assert (model.init, model.embed(Xt).shape[1]) == ("source", 16)
 
 
 @pytest.mark.parametrize("unknown", [-1, 99])

@@ -1,7 +1,7 @@
 """The public LADA estimator."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from skuda import _parameters as rules
 from skuda._docstrings import with_shared_docs
@@ -10,6 +10,23 @@ from skuda._neural import NeuralAdapter
 if TYPE_CHECKING:
     from skuda._torch.stages import NetworkStage, Players
 
+PAPER: dict[str, Any] = {
+    "init": "source",
+    "resample_source": False,
+    "entropy_weight": 1,
+    "generator_sizes": (256, 128, 64),
+    "batch_size": 32,
+    "source_learning_rate": 0.001,
+    "weight_decay": 0,
+    "n_steps": 30_000,
+    "n_components": None,
+    "scale": False,
+    # The paper does not give these three.
+    "hidden_size": 256,
+    "source_steps": 3000,
+    "refresh_every": 100,
+}
+
 
 @with_shared_docs
 class LADAClassifier(NeuralAdapter):
@@ -17,7 +34,7 @@ class LADAClassifier(NeuralAdapter):
 
     Adapts to a target whose features and class shares have both changed. By default the network
     also learns the inference of :class:`AdaptedClassifier`, and predicts together with that one's
-    source model; ``init="source"`` leaves both out.
+    source model; ``init="source"`` leaves both out, and :meth:`paper` every addition.
 
     Parameters
     ----------
@@ -120,6 +137,22 @@ class LADAClassifier(NeuralAdapter):
         self.scale = scale
         self.device = device
         self.random_state = random_state
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """Return the published recipe, with none of the additions that the default makes.
+
+        Parameters
+        ----------
+        **changes
+            Parameters to set otherwise.
+
+        Returns
+        -------
+        LADAClassifier
+            Not yet fitted.
+        """
+        return cls(**PAPER | changes)
 
     def _adversarial_stage(self, players: "Players") -> "NetworkStage":
         from skuda._lada.training import LADAStage

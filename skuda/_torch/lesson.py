@@ -22,6 +22,10 @@ class WithLesson(Stage):
     def networks(self) -> list[nn.Module]:
         return list(dict.fromkeys([*self.stage.networks, *self.players]))
 
+    @property
+    def frozen(self) -> list[nn.Module]:
+        return self.stage.frozen
+
     def batches(self, n_batches: int, progress: float) -> Iterable[Batch]:
         shape, generator = (n_batches, self.stage.batch_size), self.stage.generator
         own = torch.randint(len(self.Z), shape, generator=generator, device=self.Z.device)

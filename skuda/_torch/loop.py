@@ -33,6 +33,11 @@ class Stage(ABC):
     def networks(self) -> list[nn.Module]:
         """Return the networks that train, each once."""
 
+    @property
+    def frozen(self) -> list[nn.Module]:
+        """Return networks that may run in a step without training. They drop units all the same."""
+        return []
+
     @abstractmethod
     def batches(self, n_batches: int, progress: float) -> Iterable[Batch]:
         """Refresh what sampling depends on, and draw batches. The networks are in eval mode."""
@@ -56,12 +61,13 @@ def train(
         networks.parameters(), learning_rate, weight_decay=weight_decay, fused=True
     )
     parameters = {network: list(network.parameters()) for network in networks}
+    running = nn.ModuleList([*networks, *stage.frozen])
     for start in _progress(range(0, n_steps, refresh_every), stage.name, verbose):
         steps = range(start, min(start + refresh_every, n_steps))
-        networks.eval()
+        running.eval()
         with torch.no_grad():
             batches = stage.batches(len(steps), start / n_steps)
-        networks.train()
+        running.train()
         totals: dict[str, Tensor] = {}
         for number, batch in zip(steps, batches, strict=True):
             progress = number / n_steps
@@ -73,7 +79,7 @@ def train(
             losses = {f"{name}_loss": loss for name, (loss, _) in step.losses.items()}
             for name, value in (losses | step.observed).items():
                 totals[name] = totals.get(name, 0) + value.detach()
-        networks.eval()
+        running.eval()
         # Values leave the device here only, so that no step waits for the host.
         record = {name: (total / len(steps)).tolist() for name, total in totals.items()}
         if not all(p.isfinite().all() for p in [*totals.values(), *networks.parameters()]):

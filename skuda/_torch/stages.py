@@ -39,6 +39,11 @@ class NetworkStage(Stage):
         self.source_shares = F.pad(data.source_shares, (0, self.n_outputs - data.n_classes))
         self.drawn_shares = self.source_shares  # a method may draw the source in other shares
 
+    @property
+    def frozen(self) -> list[nn.Module]:
+        # Or a discriminator could tell the domains apart by their dropout.
+        return [self.network.source_encoder]
+
     def target_proba(self, Z: Tensor) -> Tensor:
         """Return the method's best guess at the classes of target rows."""
         return self.network.target_proba(Z)
