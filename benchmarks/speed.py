@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py FOLDER
 
-Needs Linux, `pip install skada skorch`, 11 GB of temporary disk and an otherwise idle machine.
+Needs Linux, 11 GB of temporary disk and an otherwise idle machine. `pip install skada skorch` adds
+a peer.
 Every measurement has a process of its own, and starts after the imports and a small warm-up fit.
 """
 
@@ -14,6 +15,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,7 @@ import speed_jobs as jobs
 from report import print_table
 
 OURS = ["skuda:LADAClassifier", "skuda:AdaptedClassifier", "skuda:ImplicitAlignmentDANN"]
-PEERS = ["peers:Logistic", "peers:SPL", "peers:SkadaDANN"]
+PEERS = ["peers:Logistic", "peers:SPL"] + ["peers:SkadaDANN"] * bool(find_spec("skada"))
 
 
 def in_new_process(job: Callable, *arguments: Any, threads: int = 2) -> dict[str, float]:

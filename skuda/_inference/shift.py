@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear
 from scipy.special import chdtrc
 
 from skuda._constants import SHIFT_P_VALUES, WAVES
@@ -39,7 +39,9 @@ class ShiftTest:
         """Measure how far the mean of clipped rows lies from the nearest mixture of the classes."""
         mean = as_shares(counts) @ _waves(rows, self.signs, self.phases)
         heavy = np.full(len(self.means), 100.0)  # holds the shares' sum at one
-        shares = nnls(np.vstack([self.means.T, heavy]), np.r_[mean, heavy[0]], maxiter=10**5)[0]
+        system = np.vstack([self.means.T, heavy]), np.r_[mean, heavy[0]]
+        # Not nnls, which in scipy 1.13 may never end where classes are nearly alike.
+        shares = lsq_linear(*system, bounds=(0, np.inf), method="bvls").x
         distance = np.square(mean - shares @ self.means).sum()
         variance = shares @ self.variances + 1e-6
         chance = variance / effective_size(counts) + shares**2 @ (self.variances / self.sizes)
