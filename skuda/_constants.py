@@ -111,8 +111,9 @@ UNKNOWN_REHEARSAL = -0.15  # where clusters rehearse worse than this, classes ha
 NEAR_QUANTILE = 0.1  # of the rows' distances to their classes, which stands for a known row's
 EXPLAINED_MOVE = 0.9  # the part of the shift that far rows must account for
 CORE_QUANTILE = 0.7  # the rows of a class that match better than this locate it in the target
-UNKNOWN_LEAK = 0.2  # poor matches link to good ones less than this part of what chance gives,
-UNKNOWN_APART = 0.3  # and lie further from the classes by this part of the way between two
+UNKNOWN_LEAK = 0.25  # poor matches link to good ones less than this part of what chance gives,
+UNKNOWN_APART = 0.22  # and lie further from the classes by this part of the way between two,
+UNKNOWN_MARGIN = 0.1  # which is this much more than their leak
 
 # Labels: a Gaussian process on the errors, whose kernel adds four likenesses with these weights.
 NEARNESS = 0.4

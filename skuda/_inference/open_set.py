@@ -11,6 +11,7 @@ from skuda._constants import (
     NEIGHBOURS,
     UNKNOWN_APART,
     UNKNOWN_LEAK,
+    UNKNOWN_MARGIN,
     UNKNOWN_REHEARSAL,
 )
 from skuda._features.arrays import as_shares, one_hot, squared_distances, widened
@@ -80,7 +81,7 @@ def _form_own_clusters(target: Target, matches: Matches, proba: np.ndarray) -> n
     apart = (distances[poor].mean() - distances[~poor].mean()) / np.nanmedian(
         _distances_among(cores)
     )
-    return poor & (leak < UNKNOWN_LEAK and apart > UNKNOWN_APART)
+    return poor & (leak < UNKNOWN_LEAK and apart > max(UNKNOWN_APART, leak + UNKNOWN_MARGIN))
 
 
 def _distance_to_nearest(rows: np.ndarray, means: np.ndarray) -> np.ndarray:
