@@ -1,6 +1,6 @@
 """Score the estimators, the peers and LADA's ablations, and print docs/results.md's tables.
 
-    python benchmarks/accuracy.py FOLDER [--picture docs/images/accuracy.png]
+    python benchmarks/accuracy.py FOLDER
 
 FOLDER holds the feature files that suites.py names.
 """
@@ -15,12 +15,9 @@ from joblib import Parallel, delayed
 from peers import SPL, Logistic
 from report import print_table
 from sklearn.base import clone
-from suites import Task, load, make_suites
+from suites import Task, make_suites
 
 from skuda import AdaptedClassifier, ImplicitAlignmentDANN, LADAClassifier, OTClassifier
-from skuda.baselines import DANNClassifier
-from skuda.model_selection import imbalance_curve
-from skuda.plot import ImbalanceCurveDisplay
 
 
 def lada(**params: Any) -> LADAClassifier:
@@ -82,26 +79,13 @@ def print_tables(results: pd.DataFrame) -> None:
     print_table(by_suite.groupby("method", sort=False).mean(), "mean")
 
 
-def draw_curve(folder: Path, picture: Path) -> None:
-    models = METHODS | {"DANN": DANNClassifier()}
-    data = *load(folder / "office31_amazon.npz"), *load(folder / "office31_webcam.npz")
-    results = imbalance_curve(models, *data, imbalances=[None, 0.3, 0.6, 1.0], random_state=0)
-    display = ImbalanceCurveDisplay.from_results(results)
-    display.ax_.set_title("Office-31, amazon to webcam, ResNet-50 features")
-    display.figure_.savefig(picture, dpi=110, bbox_inches="tight")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--picture", type=Path, help="draw the README's picture instead")
     parser.add_argument("--csv", type=Path, help="also write every task's scores here")
     args = parser.parse_args()
-    if args.picture:
-        draw_curve(args.folder, args.picture)
-    else:
-        jobs = (delayed(score_suite)(args.folder, suite) for suite in make_suites(args.folder))
-        scores = pd.concat(Parallel(n_jobs=-1)(jobs))
-        if args.csv:
-            scores.to_csv(args.csv, index=False)
-        print_tables(scores)
+    jobs = (delayed(score_suite)(args.folder, suite) for suite in make_suites(args.folder))
+    scores = pd.concat(Parallel(n_jobs=-1)(jobs))
+    if args.csv:
+        scores.to_csv(args.csv, index=False)
+    print_tables(scores)
