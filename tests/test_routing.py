@@ -45,7 +45,6 @@ from sklearn.preprocessing import (
     TargetEncoder,
 )
 
-from skuda import OTClassifier
 from skuda._routing import TargetRoutingMixin, resolve_target
 
 N_SOURCE = 48
@@ -543,7 +542,7 @@ def test_tuple_of_one_text_is_a_target_of_one_row():
 @pytest.mark.parametrize(("arrangement", "routing", "equal"), variants(SINGLE_FITS))
 def test_the_model_equals_one_fitted_by_hand(cls, arrangement, routing, equal):
     Xs, ys, Xt = domains(arrangement.form, equal, arrangement.n_classes)
-    small = {} if cls is OTClassifier else {"source_steps": 2, "n_steps": 1}
+    small = {"source_steps": 2, "n_steps": 1} if "n_steps" in cls().get_params() else {}
     model = quick(cls, **small)
     run_arrangement(arrangement, model, routing, Xs, ys, Xt)
     Xs, Xt = prepare_by_hand(arrangement, Xs, ys, Xt)
