@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 
 Group = TypeVar("Group")
 
@@ -84,3 +84,13 @@ class Options:
     device: Any = "auto"
     random_state: Any = None
     verbose: bool = False
+
+
+def seeded_clone(estimator: Any, seed: int) -> Any:
+    """Return a fresh copy, with `seed` for every random_state that was left at None."""
+    copy = clone(estimator, safe=False)
+    parameters = copy.get_params(deep=True) if hasattr(copy, "get_params") else {}
+    for name, value in parameters.items():
+        if name.rpartition("__")[2] == "random_state" and value is None:
+            copy.set_params(**{name: seed})
+    return copy

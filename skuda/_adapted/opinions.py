@@ -5,7 +5,6 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
@@ -16,14 +15,12 @@ from skuda._features.arrays import softmax
 from skuda._features.samples import Labelled
 from skuda._inference.logistic import deal_folds
 from skuda._model.parts import floored_log
+from skuda._parameters import seeded_clone
 
 
 def fit_copy(estimator: Any, X: Any, labels: np.ndarray, weights: np.ndarray, seed: int) -> Any:
     """Fit a clone, seeded wherever it was not."""
-    copy, X = clone(estimator), shielded(estimator, X)
-    for name, value in copy.get_params().items():
-        if name.rpartition("__")[2] == "random_state" and value is None:
-            copy.set_params(**{name: seed})
+    copy, X = seeded_clone(estimator, seed), shielded(estimator, X)
     if np.ptp(weights) == 0:
         return copy.fit(X, labels)
     last, prefix = copy, ""

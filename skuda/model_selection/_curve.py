@@ -12,10 +12,10 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from skuda._imbalance import check_labels, encode_labels
+from skuda._parameters import seeded_clone
 from skuda.model_selection._fitting import (
     fit_and_predict_target,
     needs_target,
-    seeded_clone,
     steps_of,
 )
 from skuda.model_selection._rows import check_count, check_one_label_per_row, take_rows

@@ -3,7 +3,6 @@
 from inspect import Parameter, signature
 from typing import Any
 
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 
@@ -14,15 +13,6 @@ def steps_of(estimator: Any) -> list[Any]:
     if isinstance(estimator, Pipeline):
         return [inner for _, step in estimator.steps for inner in steps_of(step)]
     return [] if estimator is None or isinstance(estimator, str) else [estimator]
-
-
-def seeded_clone(estimator: Any, seed: int) -> Any:
-    """Return a fresh copy, with `seed` for every random_state that was left at None."""
-    copy = clone(estimator, safe=False)
-    for name, value in _parameters(copy).items():
-        if name.rpartition("__")[2] == "random_state" and value is None:
-            copy.set_params(**{name: seed})
-    return copy
 
 
 def needs_target(step: Any) -> bool:
