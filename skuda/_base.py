@@ -33,8 +33,6 @@ from skuda._task import Source, Task
 class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimator, ABC):
     """Validates, summarises the source, infers the target, and calls the method's `_adapt`."""
 
-    __metadata_request__fit: ClassVar = {"Xt": True}
-
     _rules: ClassVar[dict[str, Rule]] = {
         "n_components": COUNT.or_else("auto", None),
         "scale": FLAG,

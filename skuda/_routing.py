@@ -8,7 +8,7 @@ followed up the call stack, by identity, and either put right or refused.
 import copy
 import inspect
 from types import FrameType
-from typing import Any
+from typing import Any, ClassVar
 
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import BaggingClassifier, StackingClassifier
@@ -28,6 +28,8 @@ class TargetRoutingMixin:
     Before a meta-estimator starts its workers it clones its estimator or asks for its routing,
     which is the last moment at which the whole stack shows. List this before `BaseEstimator`.
     """
+
+    __metadata_request__fit: ClassVar = {"Xt": True}
 
     def __sklearn_clone__(self) -> Any:
         _refuse_blind_workers(self)
