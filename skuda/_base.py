@@ -28,6 +28,7 @@ from skuda._model.source import SourceModel
 from skuda._parameters import COUNT, FLAG, Options, Rule, check_parameters, one_of, settings_of
 from skuda._routing import TargetRoutingMixin, resolve_target
 from skuda._task import Source, Task
+from skuda._threads import own_threads
 
 
 class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimator, ABC):
@@ -40,6 +41,7 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
         "verbose": FLAG,
     }
     _learns_from_target: ClassVar[bool] = True
+    _trains_network: ClassVar[bool] = False
 
     @abstractmethod
     def _adapt(self, task: Task) -> tuple[Model, np.ndarray | None]:
@@ -96,31 +98,35 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
     def _fit(self, Xs: Any, ys: Any, Xt: Any, sample_weight: Any) -> None:
         options = settings_of(self, Options)
         self._seed, seed = draw_seed(options.random_state), draw_seed(INFERENCE_STATE)
-        choose_device(options.device)  # so that a missing one is refused before any work
+        self._choose_device()  # so that a missing one is refused before any work
         announce(options.verbose, "Reading the input")
         source = self._read_source(Xs, ys, sample_weight, self._seed)
         self._check_against_classes()
         rng = np.random.default_rng(seed)
         require_memory(self._bytes_needed(source, _rows_in(Xt)))
-        require_finite(source.X, "Xs")
+        require_finite(source.X, "Xs", options.verbose)
         sample, block = sample_source(source.X, source.labelled, rng)
         held_out = self._held_out(Xs, source.labelled, sample, self._seed)
         Xt, given = (None, None) if Xt is None else self._read(Xt, "Xt")
         if Xt is not None:
-            require_finite(Xt, "Xt")
+            require_finite(Xt, "Xt", options.verbose)
 
-        announce(options.verbose, "Summarising the source")
-        source_model, self._summary = summarise(block, sample, seed, held_out)
-        target = None if Xt is None else Target(Xt, source_model, self._summary, given)
-        if target is not None and (columns := self._find_label(target, given is None)).size:
-            block = without(block, columns)
-            source_model, self._summary = summarise(block, sample, seed)
-            target = Target(Xt, source_model, self._summary)
-        self._own_view = None
-        if (features := (options.n_components, options.scale)) != ("auto", True):
-            self._own_view, _ = describe_source(block, sample, rng, *features)
-        del block
-        self._meet_target(source_model, source, target)
+        with own_threads:
+            announce(options.verbose, "Summarising the source")
+            source_model, self._summary = summarise(block, sample, seed, held_out)
+            target = None if Xt is None else Target(Xt, source_model, self._summary, given)
+            if target is not None and (columns := self._find_label(target, given is None)).size:
+                block = without(block, columns)
+                source_model, self._summary = summarise(block, sample, seed)
+                target = Target(Xt, source_model, self._summary)
+            self._own_view = None
+            if (features := (options.n_components, options.scale)) != ("auto", True):
+                self._own_view = describe_source(block, sample, rng, *features)[0]
+            del block
+            self._meet_target(source_model, source, target)
+
+    def _choose_device(self) -> Any:
+        return choose_device(settings_of(self, Options).device, self._trains_network)
 
     def _read_source(self, Xs: Any, ys: Any, sample_weight: Any, seed: int) -> Source:
         X = _validation.check_features(self, Xs, "Xs", reset=True)
@@ -164,11 +170,10 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
             projection, classes = view.shared_with(view.scaling(target.block), rng)
         scaling = None if self._own_view is None else view.scaling
         model = Model(len(self._columns), source_model, scaling, projection)
-        device = choose_device(options.device)
+        device = self._choose_device()
         task = Task(model, classes, view.shares, source, inference, known_shares, seed, device)
         self.history_, self._n_labels = [], 0 if target is None else len(target.labelled)
         self._model, assumed_shares = self._adapt(task)
-        announce(options.verbose and target is not None, "Predicting the target")
         self._describe_target(task, assumed_shares, reference)
 
     def _infer(self, plain: Inference, with_shares: bool = True) -> Inference:
@@ -224,7 +229,8 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
         proba, shares = np.empty((0, task.model.n_outputs), np.float32), task.source_shares
         if task.inference is not None:
             target = task.inference.target
-            proba = self._proba(target.X, target.known_for_all(), "Xt", task.device)
+            progress = "Predicting Xt" if settings_of(self, Options).verbose else None
+            proba = self._proba(target.X, target.known_for_all(), "Xt", task.device, progress)
             shares = proba.mean(axis=0, dtype=float)
         if task.known_shares is not None:
             shares = task.known_shares

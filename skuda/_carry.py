@@ -20,7 +20,7 @@ def follow_inference(model: Model, task: Task) -> Model:
     if inference is None:
         shares = task.source_shares if task.known_shares is None else task.known_shares[:n_classes]
         return replace(model, kept=Kept(0, 1, shares / task.source_shares))
-    model = replace(model, kept=inference.kept)
+    model = replace(model, kept=inference.kept if inference.kept.weight else None)
     if inference.corrected or (model.network is None and inference.kept.weight < 1):
         Z, wanted = task.lesson()
         if model.network is not None:

@@ -96,6 +96,7 @@ RIGID_SHARE = 0.8  # a larger class leaves too little to compare
 LEAST_CLASS_MOVE = 0.02  # of the variance within a class; smaller moves count as this
 
 # Carrying the inference to new rows.
+LEAST_KEPT = 0.5  # with less weight, a wide source model's part is learned like the other experts'
 CLUSTER_SHARPNESS = 2.5  # a mean of experts is blurred; classes that are clusters are not
 MOST_SHARPNESS = 8.0
 MOST_HEDGE = 0.5

@@ -96,9 +96,14 @@ class FittedMixin:
         return _validation.check_features(self, X, name), None
 
     def _proba(
-        self, X: Matrix, given: np.ndarray | None, name: str, device: Any = None
+        self,
+        X: Matrix,
+        given: np.ndarray | None,
+        name: str,
+        device: Any = None,
+        progress: str | None = None,
     ) -> np.ndarray:
-        return self._model.predict_proba(X, name, given, device)
+        return self._model.predict_proba(X, name, given, device, progress)
 
     def _by_class(self, by_output: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         values: np.ndarray = np.zeros((*by_output.shape[:-1], len(self.classes_)), dtype)

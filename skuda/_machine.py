@@ -2,15 +2,25 @@
 
 import os
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+DEVICES = "cpu", "cuda", "mps"
+# No library that skuda depends on reads a container's limit. These are versions 2 and 1.
+MEMORY_LIMITS = (
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
 
-def choose_device(name: Any) -> Any:
-    """Return a torch device, or None for the CPU."""
-    if name == "cpu":
+
+def choose_device(name: Any, trains_network: bool) -> Any:
+    """Return a torch device, or None to work where the input is."""
+    # Without a network, sending arrays to a GPU gains less than importing torch costs.
+    if name == "cpu" or (name == "auto" and not trains_network):
         return None
     import torch
 
@@ -18,8 +28,8 @@ def choose_device(name: Any) -> Any:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         device = torch.device(name)
-        if device.type not in ("cpu", "cuda", "mps"):
-            raise RuntimeError("skuda runs on 'cpu', 'cuda' and 'mps'.")
+        if device.type not in DEVICES:
+            raise RuntimeError(f"skuda runs on {', '.join(DEVICES)}.")
         return None if device.type == "cpu" else torch.empty(0, device=device).device
     except (AssertionError, RuntimeError, TypeError) as error:
         cause = str(error).splitlines()[0]
@@ -44,6 +54,9 @@ def require_memory(n_bytes: int) -> None:
     if not hasattr(os, "sysconf"):
         return
     total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    for limit in MEMORY_LIMITS:
+        with suppress(OSError, ValueError):  # there is no container, or its limit is "max"
+            total = min(total, int(limit.read_text()))
     if n_bytes > total:
         raise MemoryError(
             f"This fit needs about {n_bytes / 2**30:,.1f} GiB, and there are "

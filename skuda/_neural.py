@@ -37,6 +37,8 @@ class NeuralAdapter(BaseAdapter):
         "callback": rules.FUNCTION.or_else(None),
     }
 
+    _trains_network = True
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if (
@@ -63,12 +65,13 @@ class NeuralAdapter(BaseAdapter):
     ) -> tuple[Model, np.ndarray | None]:
         import torch
 
+        from skuda._precision import full_precision
         from skuda._torch.training import train_network
 
         schedule = rules.settings_of(self, Schedule)
         # The caller may be inside no_grad or autocast.
-        full_precision = torch.autocast(task.device.type if task.device else "cpu", enabled=False)
-        with torch.inference_mode(False), torch.enable_grad(), full_precision:
+        precision = full_precision(task.device or torch.device("cpu"))
+        with torch.inference_mode(False), torch.enable_grad(), precision:
             for record, network in train_network(
                 Zs, source, Zt, task, schedule, self._adversarial_stage
             ):

@@ -1,7 +1,6 @@
 """What lets one function serve numpy arrays and torch tensors, without importing torch."""
 
 import sys
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import sparse
 
 Array = Any  # a numpy array or a dense tensor
 Matrix = Any  # or a CSR matrix
+SHORT_ROW = 48  # numpy reduces shorter rows faster when they are made columns
 
 
 def is_tensor(values: Any) -> bool:
@@ -29,13 +29,6 @@ def dense(values: Matrix) -> Array:
     return values.toarray() if sparse.issparse(values) else values
 
 
-def full_precision(values: Matrix) -> AbstractContextManager:
-    """Undo any autocast that the caller is in."""
-    if not is_tensor(values):
-        return nullcontext()
-    return namespace(values).autocast(values.device.type, enabled=False)
-
-
 def squared_lengths(rows: Matrix) -> Array:
     if isinstance(rows, np.ndarray):
         return np.einsum("ij,ij->i", rows, rows)
@@ -49,13 +42,21 @@ def squared_distances(rows: Array, others: Array) -> Array:
     return namespace(rows).clip(distances, 0, None, out=distances)
 
 
+def row_maxima(values: Array) -> Array:
+    """Return a column of the largest values along the last axis."""
+    if isinstance(values, np.ndarray) and values.ndim == 2 and values.shape[1] < SHORT_ROW:
+        return np.ascontiguousarray(values.T).max(axis=0)[:, None]
+    return namespace(values).amax(values, axis=-1, keepdims=True)
+
+
 def softmax(logits: Array) -> Array:
-    xp = namespace(logits)
-    return as_shares(xp.exp(logits - xp.amax(logits, axis=-1, keepdims=True)))
+    return as_shares(namespace(logits).exp(logits - row_maxima(logits)))
 
 
 def as_shares(values: Array) -> Array:
     """Scale the last axis to a sum of one, or leave it at zero."""
+    if isinstance(values, np.ndarray) and values.ndim > 1 and values.dtype.kind == "f":
+        return values / (np.einsum("...i->...", values)[..., None] + 1e-30)
     return values / (values.sum(axis=-1, keepdims=True) + 1e-30)
 
 

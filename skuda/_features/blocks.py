@@ -1,16 +1,19 @@
 """Read a user's matrix as float32, a block at a time, without copying it whole."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from skuda._features.arrays import Matrix, is_tensor, namespace, to_host
+from skuda._threads import in_threads, with_progress
 
 # A CPU block stays in the cache from one operation to the next; a GPU wants few, large ones.
 CPU_BLOCK_VALUES = 2**20
-GPU_BLOCK_VALUES = 2**25
+GPU_BLOCK_VALUES = 2**26
+LEAST_WIDTH = 256  # a narrower row still becomes about this many values on its way
 # Sparse matrices up to this width are read as dense blocks, and give the dense result exactly.
 MAX_DENSE_WIDTH = 8192
 
@@ -19,38 +22,70 @@ def stays_sparse(X: Matrix) -> bool:
     return sparse.issparse(X) and X.shape[1] > MAX_DENSE_WIDTH
 
 
+def device_for(X: Matrix, wanted: Any = None) -> Any:
+    """Return the torch device on which to work on `X`, or None for numpy."""
+    if stays_sparse(X):
+        return None
+    return wanted or (X.device if is_tensor(X) and X.device.type != "cpu" else None)
+
+
 def read_rows(X: Matrix, rows: np.ndarray, name: str) -> Matrix:
     """Return a finite copy of some rows, on the host."""
-    return to_host(_read(X, rows, name))
+    return _read(X, rows, name, None)
 
 
-def read_blocks(
-    X: Matrix, name: str, device: Any = None, rows: np.ndarray | None = None
-) -> Iterator[Matrix]:
-    """Yield finite blocks on a torch device, or else where `X` is. Never write to them."""
-    on_gpu = device is not None or (is_tensor(X) and X.device.type != "cpu")
+def map_blocks(
+    function: Callable[[Matrix, Any], Any],
+    X: Matrix,
+    name: str,
+    device: Any = None,
+    rows: np.ndarray | None = None,
+    progress: str | None = None,
+) -> list[Any]:
+    """Call the function on each finite block, which it must not write to, and its rows' index."""
+    n_rows = X.shape[0] if rows is None else len(rows)
+    parts = _slices(n_rows, X, GPU_BLOCK_VALUES if device else CPU_BLOCK_VALUES)
+
+    def on_block(part: slice) -> Any:
+        index = part if rows is None else rows[part]
+        return function(_read(X, index, name, device), index)
+
+    if device is None:
+        return in_threads(on_block, parts, progress)
+    from skuda._precision import full_precision
+
+    with full_precision(device):
+        return list(with_progress(map(on_block, parts), len(parts), progress))
+
+
+def by_rows(function: Callable[[Matrix], Matrix], rows: Matrix) -> Matrix:
+    """Apply a function that treats each row by itself, on all cores."""
+    parts = _slices(rows.shape[0], rows, CPU_BLOCK_VALUES)
+    if len(parts) == 1 or getattr(rows, "format", "csr") != "csr":
+        return function(rows)
+    found = in_threads(lambda part: function(rows[part]), parts)
+    return sparse.vstack(found, "csr") if sparse.issparse(found[0]) else np.concatenate(found)
+
+
+def require_finite(X: Matrix, name: str, verbose: bool = False) -> None:
+    progress = f"Checking {name}" if verbose else None
+    map_blocks(lambda *_: None, X, name, device_for(X), progress=progress)
+
+
+def _slices(n_rows: int, X: Matrix, n_values: int) -> list[slice]:
+    """Cut the rows into equal parts: one if they are few, or else a number that two cores share."""
     width = X.nnz // X.shape[0] if stays_sparse(X) else X.shape[1]
-    size = max(64, (GPU_BLOCK_VALUES if on_gpu else CPU_BLOCK_VALUES) // max(width, 256))
-    for start in range(0, X.shape[0] if rows is None else len(rows), size):
-        part = slice(start, start + size)
-        block = _read(X, part if rows is None else rows[part], name)
-        if device is not None and not sparse.issparse(block):
-            import torch
-
-            block = torch.asarray(block, device=device, copy=True)
-        yield block
+    blocks = n_rows * max(width, LEAST_WIDTH) / n_values
+    n_parts = 1 if blocks < 1 / 4 else min(2 * int(np.ceil(blocks / 2)), 1 + n_rows // 64)
+    return [slice(*ends) for ends in pairwise(n * n_rows // n_parts for n in range(n_parts + 1))]
 
 
-def require_finite(X: Matrix, name: str) -> None:
-    for _ in read_blocks(X, name):
-        pass
-
-
-def _read(X: Matrix, rows: slice | np.ndarray, name: str) -> Matrix:
+def _read(X: Matrix, rows: slice | np.ndarray, name: str, device: Any) -> Matrix:
     block = X[rows]
     with np.errstate(over="ignore"):  # what overflows is refused below, as infinite
         if is_tensor(block):
-            values = block = block.detach().float()
+            block = block.detach().float()
+            values = block = block.to(device) if device else np.ascontiguousarray(to_host(block))
         elif stays_sparse(X):
             block = sparse.csr_array(block, dtype=np.float32, copy=True)
             block.sum_duplicates()
@@ -59,6 +94,10 @@ def _read(X: Matrix, rows: slice | np.ndarray, name: str) -> Matrix:
         else:
             block = block.toarray() if sparse.issparse(block) else block
             values = block = np.ascontiguousarray(block, np.float32)
+            if device is not None:
+                import torch
+
+                values = block = torch.tensor(block, device=device)
     xp = namespace(values)
     if not xp.isfinite(values).all():
         if xp.isnan(values).any():

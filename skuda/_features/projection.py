@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skuda._constants import NARROW
+from skuda._features.algebra import orthonormal, product
 from skuda._features.arrays import Array, Matrix, dense, namespace, squared_lengths
 from skuda._features.scaling import clipped
 
@@ -61,27 +62,9 @@ def principal_axes(
 
     def span(Z: np.ndarray) -> np.ndarray:
         own, others = Z[:n_rows], Z[n_rows:]
-        return orthonormal(rows.T @ own - np.outer(center, own.sum(axis=0)) + extra.T @ others)
+        centring = np.outer(center, own.sum(axis=0))
+        return orthonormal(product(rows.T, own) - centring + product(extra.T, others))
 
     size = n_rows + len(extra)
     axes = span(rng.standard_normal((size, min(n_components, size)), np.float32))
-    return span(orthonormal(np.vstack([rows @ axes - center @ axes, extra @ axes])))
-
-
-def orthonormal(columns: np.ndarray) -> np.ndarray:
-    """Return an orthonormal basis of the columns' span; one zero column if they span nothing."""
-    columns = columns / (abs(columns).max() + 1e-30)
-    return columns @ whitening(columns.T @ columns)
-
-
-def whitening(covariance: np.ndarray, least: float = 1e-6) -> np.ndarray:
-    """Return axes of unit variance, leaving out those with under `least` of the largest's."""
-    values, vectors = eigh(covariance)
-    kept = values > least * values[-1] + 1e-20
-    return vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else 0 * vectors[:, :1]
-
-
-def eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the eigenvalues, smallest first, and eigenvectors of a covariance."""
-    values, vectors = np.linalg.eigh(matrix)
-    return values.clip(min=0), vectors
+    return span(orthonormal(np.vstack([product(rows, axes) - center @ axes, product(extra, axes)])))

@@ -36,6 +36,9 @@ class Labelled:
         members = self.within_class, (self.codes, np.arange(len(self.codes)))
         return dense(sparse.csr_array(members) @ values)
 
+    def accuracy_of(self, proba: np.ndarray) -> float:
+        return float(np.average(proba.argmax(axis=1) == self.codes, weights=self.weights))
+
     def take(self, chosen: np.ndarray) -> Self:
         return type(self)(self.rows[chosen], self.codes[chosen], self.weights[chosen])
 

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from skuda._constants import CLIP, ONE_SIDED, SPARSE_COLUMNS, UNIT_QUANTILE, UNIT_SIGMAS
 from skuda._features.arrays import Array, Matrix, dense, namespace
+from skuda._features.blocks import by_rows
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,16 @@ def clipped(block: Matrix, low: Array, high: Array) -> Matrix:
 def fit_scaling(sample: Matrix, few: np.ndarray) -> Scaling:
     """Fit to the rows `few`, and to the whole sample for a column that is constant in those."""
     if sparse.issparse(sample):
-        counts = np.bincount(sample.indices, minlength=sample.shape[1])
-        columns = np.sort(np.argsort(-counts, kind="stable")[:SPARSE_COLUMNS])
-        columns = columns[(counts[columns] > 0) | (columns == 0)]
-        sizes = abs(sample[:, columns]).sum(axis=0, dtype=float) / counts[columns].clip(min=1)
+        used, counts = np.unique(sample.indices if sample.nnz else [0], return_counts=True)
+        commonest = np.sort(np.argsort(-counts, kind="stable")[:SPARSE_COLUMNS])
+        columns = used[commonest]
+        sizes = abs(sample[:, columns]).sum(axis=0, dtype=float) / counts[commonest]
         root = np.ones(len(columns), bool)
         return Scaling(columns, root, factor=_inverse(np.sqrt(sizes) / UNIT_SIGMAS))
 
-    root = _columns_to_root(sample[few])
-    median, unit = median_and_unit(signed_root(sample[few], root))
+    values = sample[few]
+    root = _columns_to_root(values)
+    median, unit = median_and_unit(signed_root(values, root))
     if (rare := np.flatnonzero(unit == 0)).size:
         distances = abs(signed_root(sample[:, rare], root[rare]) - median[rare])
         unit[rare] = distances.max(axis=0) / UNIT_SIGMAS
@@ -78,14 +80,19 @@ def median_and_unit(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     Rows at the median are left out, or a rare flag would be blown up. So are rows at the largest
     distance, which may be a sentinel such as -999.
     """
-    columns = np.sort(np.ascontiguousarray(values.T))
-    median = columns[:, len(values) // 2].copy()
+    median, unit = by_rows(_medians_and_units, values.T).T.copy()
+    return median, unit
+
+
+def _medians_and_units(columns: np.ndarray) -> np.ndarray:
+    columns, n_values = np.sort(np.ascontiguousarray(columns)), columns.shape[1]
+    median = columns[:, n_values // 2]
     distances = np.sort(abs(columns - median[:, None]))
     start = (distances == 0).sum(axis=1)
     stop = (distances < distances[:, -1:]).sum(axis=1)
     position = start + (np.maximum(stop - start, 0) * UNIT_QUANTILE).astype(int)
-    found = distances[np.arange(len(median)), np.minimum(position, len(values) - 1)]
-    return median, found / UNIT_SIGMAS
+    found = distances[np.arange(len(median)), np.minimum(position, n_values - 1)]
+    return np.c_[median, found / UNIT_SIGMAS]
 
 
 def widened_limits(target: Matrix, low: Array, high: Array) -> tuple[Array, Array]:
@@ -100,12 +107,17 @@ def widened_limits(target: Matrix, low: Array, high: Array) -> tuple[Array, Arra
 
 def _columns_to_root(values: np.ndarray) -> np.ndarray:
     """Choose columns of magnitudes, such as counts and activations, that a root makes less skew."""
-    values = values * _inverse(abs(values).max(axis=0))
-    one_sided = abs(values.sum(axis=0)) >= ONE_SIDED * abs(values).sum(axis=0)
-    rooted = signed_root(values, np.True_)
-    chosen = one_sided & (_skewness(rooted) <= _skewness(values) + 1e-3)
+    one_sided, chosen = by_rows(_gain_from_roots, values.T).T.copy()
     # Rooting every column is faster than rooting most.
     return one_sided if one_sided.all() and chosen.mean() > UNIT_QUANTILE else chosen
+
+
+def _gain_from_roots(columns: np.ndarray) -> np.ndarray:
+    """Return for each column whether it holds magnitudes, and whether a root helps it too."""
+    values = columns.T * _inverse(abs(columns).max(axis=1))
+    one_sided = abs(values.sum(axis=0)) >= ONE_SIDED * abs(values).sum(axis=0)
+    less_skew = _skewness(signed_root(values, np.True_)) <= _skewness(values) + 1e-3
+    return np.c_[one_sided, one_sided & less_skew]
 
 
 def _skewness(values: np.ndarray) -> np.ndarray:
@@ -116,9 +128,12 @@ def _skewness(values: np.ndarray) -> np.ndarray:
 
 def signed_root(values: Array, chosen: Array) -> Array:
     xp = namespace(values)
+    everywhere = xp is np and chosen.all()  # a device would have to be waited for
+    if everywhere and values.min(initial=0) == 0:
+        return np.sqrt(values)
     roots = abs(values)
     xp.copysign(xp.sqrt(roots, out=roots), values, out=roots)
-    return roots if chosen.all() else xp.where(chosen, roots, values)
+    return roots if everywhere else xp.where(chosen, roots, values)
 
 
 def _inverse(unit: np.ndarray) -> np.ndarray:

@@ -10,14 +10,17 @@ from scipy import sparse
 
 from skuda._constants import (
     AXES_ROWS,
+    CENTERS,
     CLIP,
     COLUMN_ROWS,
     COMPONENTS,
     MOSTLY_ZERO,
     WORD_COMPONENTS,
 )
+from skuda._features.algebra import square_root
 from skuda._features.arrays import Matrix, squared_lengths
-from skuda._features.projection import Projection, eigh, principal_axes, softened
+from skuda._features.blocks import by_rows
+from skuda._features.projection import Projection, principal_axes, softened
 from skuda._features.samples import Labelled, effective_size, subsample
 from skuda._features.scaling import Scaling, clipped, fit_scaling, widened_limits
 
@@ -30,9 +33,9 @@ class Gaussians:
     covariance: np.ndarray
 
     def draw(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        variances, vectors = eigh(self.covariance)
-        noise = rng.standard_normal((len(codes), len(variances)), np.float32)
-        return self.means[codes] + noise @ (vectors * np.sqrt(variances)).T
+        root = square_root(self.covariance)
+        noise = rng.standard_normal((len(codes), root.shape[1]), np.float32)
+        return self.means[codes] + noise @ root.T
 
 
 @dataclass(frozen=True)
@@ -61,8 +64,7 @@ class SourceView:
         center, width = self.center, self.means.shape[1]
         factor = None
         if axes is not None:
-            variances, vectors = eigh(self.covariance)
-            factor = (axes @ (vectors * np.sqrt(variances))).T
+            factor = (axes @ square_root(self.covariance)).T
         if target is not None:
             target = target[subsample(target.shape[0], AXES_ROWS, rng)]
             low, high = widened_limits(target[:: 1 + target.shape[0] // COLUMN_ROWS], low, high)
@@ -92,7 +94,8 @@ class SourceView:
         lengths = squared_lengths(means) + kept * self.spreads
         typical = self.shares @ lengths
         if target is not None:
-            typical = (typical + squared_lengths(plain.along_axes(target) - center).mean()) / 2
+            few = plain.along_axes(target[:: 1 + target.shape[0] // CENTERS])
+            typical = (typical + squared_lengths(few - center).mean()) / 2
         radius = max(float(typical), 1e-12) ** 0.5
         factors = 1 / (radius * softened(lengths / radius**2, width))
         classes = Gaussians(means * factors, covariance * (self.shares @ factors**2))
@@ -105,12 +108,12 @@ def describe_source(
     rng: np.random.Generator,
     n_components: int | str | None = "auto",
     scale: bool = True,
-) -> tuple[SourceView, Matrix]:
-    """Return the view of a sample of the source, and the sample as the view scales it."""
+) -> tuple[SourceView, Matrix, np.ndarray]:
+    """Return the view of a sample of the source, and the sample scaled and along its axes."""
     scaling, low, high = Scaling(), None, None
     if scale:
         scaling, low, high = _fit_columns(block, source, rng)
-    scaled = scaling(block)
+    scaled = by_rows(scaling, block)
     rows, width = clipped(scaled, low, high), scaled.shape[1]
     means, variances = _moments(rows, source)
 
@@ -122,7 +125,8 @@ def describe_source(
         few = rows[subsample(rows.shape[0], AXES_ROWS, rng)]
         axes = principal_axes(few, few.mean(axis=0), n_own, rng)
     projection = Projection(low, high, axes)
-    residuals = projection.along_axes(rows) - projection.along_axes(means)[source.codes]
+    Z = by_rows(projection.along_axes, rows)
+    residuals = Z - projection.along_axes(means)[source.codes]
     residuals *= np.sqrt(source.within_class * source.shares[source.codes])[:, None]
     spreads = source.class_means(squared_lengths(rows)) - squared_lengths(means)
     view = SourceView(
@@ -135,7 +139,7 @@ def describe_source(
         spreads.clip(min=0),
         residuals.T @ residuals,
     )
-    return view, scaled
+    return view, scaled, Z
 
 
 def class_signal(means: np.ndarray, variances: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -157,7 +161,8 @@ def _fit_columns(
     """Return the scaling, and the limits of each scaled column."""
     scaling = fit_scaling(block, subsample(block.shape[0], COLUMN_ROWS, rng))
     limit = np.full(len(scaling.factor), CLIP, np.float32)
-    means, variances = _moments(clipped(scaling(block), -limit, limit), source)
+    rows = by_rows(lambda part: clipped(scaling(part), -limit, limit), block)
+    means, variances = _moments(rows, source)
     center = source.shares @ means
     # Columns that tell the classes apart are stretched, or a few would drown among the rest.
     signal = beyond_chance(class_signal(means, variances, source.shares), source)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from skuda._features.blocks import by_rows
 from skuda._features.scaling import clipped
 from skuda._inference.clusters import follow_clusters
 from skuda._inference.gaussians import refit_gaussians, with_target_noise
@@ -10,6 +11,7 @@ from skuda._inference.mixture import fit_shifted_mixture
 from skuda._inference.shares import with_shares
 from skuda._inference.target import Target
 from skuda._model.parts import floored_log
+from skuda._threads import side_by_side
 
 EXPERTS = "as_is", "reweighted", "recentred", "gaussians", "clusters", "refined"
 
@@ -23,20 +25,24 @@ def consult_experts(
     """
     Z, graph, source_shares = target.Z, target.graph, target.view.shares
     classes = with_target_noise(target.space[1], Z, graph)
-    mixture = fit_shifted_mixture(Z, classes, known_shares)
-
-    if known_shares is None:
-        unadapted, recentred = target.as_is, _recentre(target, source_shares)
-    else:
-        logits = floored_log(_recentre(target, known_shares))
-        unadapted, recentred = reweighted, with_shares(logits, known_shares)
-    start = (unadapted + recentred + mixture) / 3
-    gaussians = refit_gaussians(Z, classes, source_shares, start, known_shares)
-    # From the mixture, clusters can undo a wrong source model; from these, they only refine it.
-    clusters, refined = (
-        follow_clusters(Z, classes, target.summary.size, graph, start, known_shares)
-        for start in (mixture, (unadapted + recentred + gaussians) / 3)
+    mixture, recentred = side_by_side(
+        lambda: fit_shifted_mixture(Z, classes, known_shares),
+        lambda: _recentre(target, source_shares if known_shares is None else known_shares),
     )
+    unadapted = target.as_is
+    if known_shares is not None:
+        unadapted, recentred = reweighted, with_shares(floored_log(recentred), known_shares)
+
+    def follow(start: np.ndarray) -> np.ndarray:
+        return follow_clusters(Z, classes, target.summary.size, graph, start, known_shares)
+
+    def refit_and_refine() -> tuple[np.ndarray, np.ndarray]:
+        start = (unadapted + recentred + mixture) / 3
+        gaussians = refit_gaussians(Z, classes, source_shares, start, known_shares)
+        return gaussians, follow((unadapted + recentred + gaussians) / 3)
+
+    # From the mixture, clusters can undo a wrong source model; from the rest, they only refine it.
+    clusters, (gaussians, refined) = side_by_side(lambda: follow(mixture), refit_and_refine)
     smoothed = map(graph.smooth, (recentred, gaussians))
     return np.stack([target.as_is, reweighted, *smoothed, clusters, refined]), mixture
 
@@ -44,7 +50,8 @@ def consult_experts(
 def _recentre(target: Target, shares: np.ndarray) -> np.ndarray:
     """Apply the source model to the target, moved to where the source would be in these shares."""
     if sparse.issparse(target.scaled):  # an offset would fill it
-        return target.source(target.scaled)
+        return by_rows(target.source, target.scaled)
     projection = target.space[0]
     mean = clipped(target.scaled, projection.low, projection.high).mean(axis=0)
-    return target.source(target.scaled - (mean - shares @ target.view.means))
+    offset = mean - shares @ target.view.means
+    return by_rows(lambda rows: target.source(rows - offset), target.scaled)

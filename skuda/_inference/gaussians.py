@@ -11,8 +11,8 @@ from skuda._constants import (
     SHRINKAGE,
     SOFT_PRIOR,
 )
+from skuda._features.algebra import solve, whitening
 from skuda._features.arrays import as_shares, softmax, squared_lengths
-from skuda._features.projection import whitening
 from skuda._features.views import Gaussians
 from skuda._inference.neighbours import NeighbourGraph
 from skuda._inference.shares import with_shares
@@ -32,8 +32,8 @@ def discriminant_axes(classes: Gaussians, shrinkage: float = SHRINKAGE) -> np.nd
     if len(classes.means) > len(covariance):
         return whitening(covariance)
     contrasts = (classes.means - classes.means.mean(axis=0)).T
-    slopes = np.linalg.solve(covariance, contrasts)
-    return slopes @ whitening(contrasts.T @ slopes, least=1e-5)
+    slopes = solve(covariance, contrasts)
+    return slopes @ whitening(contrasts.T @ slopes, least=1e-4)
 
 
 def project(Z: np.ndarray, means: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

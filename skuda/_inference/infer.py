@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from skuda._constants import CLUSTER_SHARPNESS
+from skuda._constants import CLUSTER_SHARPNESS, FOREST_COLUMNS, LEAST_KEPT
 from skuda._inference.calibration import calibration_for
 from skuda._inference.experts import consult_experts
 from skuda._inference.shares import bias_for_shares, shares_by_em
@@ -18,7 +18,7 @@ from skuda._model.model import Kept
 class Inference:
     target: Target
     experts: np.ndarray  # probabilities by expert, row and class
-    kept: Kept  # the source model's part in
+    kept: Kept  # the part of `proba` that a model leaves to the source model
     proba: np.ndarray  # their weighted mean
     accuracy: float  # expected of the most likely classes
     corrected: bool = False  # by what no expert knows: labels, or classes that the source lacks
@@ -75,5 +75,8 @@ def infer(target: Target, known_shares: np.ndarray | None = None) -> Inference:
     weights *= moved
     weights[1] += 1 - moved
     kept = Kept(float(weights[0]), float(weights[1]), shares_only.ratios)
+    if kept.weight < LEAST_KEPT and target.view.means.shape[1] > FOREST_COLUMNS:
+        # Its own pass over such wide rows would double every prediction's time.
+        kept = Kept(0, 0, shares_only.ratios)
     proba = np.tensordot(weights, experts, 1)
     return Inference(target, experts, kept, proba, confidence + moved * (accuracy - confidence))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from skuda._constants import CENTERS, CORRECTION_RIDGE, CORRECTION_WIDTH, KERNEL_RIDGES
+from skuda._features.algebra import eigh, whitening
 from skuda._features.arrays import one_hot, squared_distances
-from skuda._features.projection import eigh, whitening
 from skuda._features.samples import Labelled, subsample
 from skuda._model.parts import KernelRegression, gaussian_bumps
 

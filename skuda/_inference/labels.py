@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from skuda import _constants as c
+from skuda._features.algebra import orthonormal
 from skuda._features.arrays import as_shares, one_hot, squared_distances, widened
-from skuda._features.projection import orthonormal
 from skuda._inference.gaussians import refit_gaussians, with_target_noise
 from skuda._inference.infer import Inference
 from skuda._inference.neighbours import NeighbourGraph, directions

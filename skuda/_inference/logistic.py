@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from skuda._constants import FOLDS, LOGISTIC_C, LOGISTIC_STEPS, SHRINKAGE
+from skuda._features.algebra import eigh
 from skuda._features.arrays import as_shares, one_hot, softmax
-from skuda._features.projection import eigh
 from skuda._features.samples import Labelled
 from skuda._inference.calibration import log_loss
 from skuda._inference.descent import minimise

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from skuda._constants import HOPS, NARROW, NEIGHBOURS, ONE_WAY_WEIGHT, REACH
 from skuda._features.arrays import as_shares, squared_lengths
+from skuda._threads import in_threads
 
 
 class NeighbourGraph:
@@ -13,12 +14,14 @@ class NeighbourGraph:
         if Z.shape[1] > NARROW:
             Z = directions(Z)
         n_rows, size = len(Z), min(NEIGHBOURS + 1, len(Z))
-        own, half_lengths, found = np.arange(n_rows), squared_lengths(Z) / 2, []
-        for rows in np.array_split(own, 1 + n_rows // 512):
+        own, half_lengths = np.arange(n_rows), squared_lengths(Z) / 2
+
+        def nearest_to(rows: np.ndarray) -> np.ndarray:
             remoteness = half_lengths - Z[rows] @ Z.T
             remoteness[np.arange(len(rows)), rows] = -np.inf  # each row is its own neighbour
-            found.append(np.argpartition(remoteness, size - 1, axis=1)[:, :size])
-        self.nearest = np.vstack(found)
+            return np.argpartition(remoteness, size - 1, axis=1)[:, :size].copy()
+
+        self.nearest = np.vstack(in_threads(nearest_to, np.array_split(own, 1 + n_rows // 384)))
         mutual = (self.nearest[self.nearest] == own[:, None, None]).any(axis=2)
         weights = as_shares(np.maximum(mutual, ONE_WAY_WEIGHT, dtype=np.float32))
         starts = np.arange(0, weights.size + 1, size)
@@ -43,9 +46,7 @@ class NeighbourGraph:
     def agreement(self, labels: np.ndarray) -> float:
         """Return the same from 0 at chance to nearly 1 (Cohen's kappa)."""
         chance = np.square(np.bincount(labels) / len(labels)).sum()
-        return float(
-            (self.consistency(labels) - chance) / (1.02 - chance)
-        )  # finite for a single class too
+        return float((self.consistency(labels) - chance) / (1.02 - chance))  # finite for one class
 
 
 def directions(rows: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skuda._constants import LEAST_MATCH, NOVELTY_HOPS, NOVELTY_REACH, NOVELTY_SHRINKAGE
-from skuda._features.projection import whitening
+from skuda._features.algebra import whitening
 from skuda._features.views import Gaussians
 from skuda._inference.gaussians import with_ridge, with_target_noise
 from skuda._inference.neighbours import NeighbourGraph, directions

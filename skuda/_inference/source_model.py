@@ -1,6 +1,8 @@
 """Fit the classifier of the source, and calibrate it out of fold."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +15,8 @@ from skuda._constants import (
     MANY_CLASSES,
     MOST_SIGMAS,
 )
+from skuda._features.algebra import whitening
 from skuda._features.arrays import Matrix, as_shares, dense, softmax
-from skuda._features.projection import whitening
 from skuda._features.samples import Labelled, effective_size
 from skuda._features.scaling import signed_root
 from skuda._features.views import SourceView, beyond_chance, class_signal
@@ -26,31 +28,35 @@ from skuda._inference.logistic import (
     cross_validated_logistic,
     deal_folds,
 )
-from skuda._model.parts import Forest, floored_log
-from skuda._model.source import SourceModel, source_inputs
+from skuda._model.parts import Forest, KernelRegression, Layer, floored_log
+from skuda._model.source import SourceModel
+from skuda._threads import side_by_side
 
 
 def fit_source_model(
-    view: SourceView, scaled: Matrix, source: Labelled, rng: np.random.Generator
+    view: SourceView,
+    scaled: Matrix,
+    Z: np.ndarray,
+    directions: np.ndarray,
+    source: Labelled,
+    rng: np.random.Generator,
 ) -> tuple[SourceModel, np.ndarray]:
     """Return the model and its out-of-fold probabilities.
 
     Its members learn in the class shares of `source`, and it predicts in those of `view`.
     """
-    Z, directions = source_inputs(view, scaled)
-    folds, kernel, forest = deal_folds(source.codes, rng), None, None
+    folds = deal_folds(source.codes, rng)
+    members: list[tuple[Any, Any]]
     if source.n_classes > MANY_CLASSES:
-        linear, proba = cross_validated_discriminant(Z, source, folds)
-        opinions = [proba]
+        members = [cross_validated_discriminant(Z, source, folds), (None, None), (None, None)]
     else:
-        axes = _standardising_axes(view, scaled)
-        (slopes, bias), proba = cross_validated_logistic(Z @ axes, source, folds)
-        linear = slopes @ axes.T, bias
-        kernel, values = cross_validated_kernel(directions, source, rng)
-        opinions = [proba, softmax(KERNEL_SHARPNESS * values)]
-        if (columns := _forest_columns(view, source)).size:
-            forest, proba = _grow_in_own_units(view, scaled, columns, source, rng)
-            opinions.append(proba)
+        members = side_by_side(
+            partial(_fit_linear, view, scaled, Z, source, folds),
+            partial(_fit_kernel, directions, source, *rng.spawn(1)),
+            partial(_fit_forest, view, scaled, source, *rng.spawn(1)),
+        )
+    linear, kernel, forest = (member for member, _ in members)
+    opinions = [proba for _, proba in members if proba is not None]
 
     logits = [floored_log(proba) for proba in opinions]
     calibrations = tuple(fit_calibration(values, source) for values in logits)
@@ -60,6 +66,21 @@ def fit_source_model(
     overall = fit_calibration(mean, source)
     overall = replace(overall, bias=overall.bias + np.log(view.shares / source.shares))
     return SourceModel(view, linear, kernel, forest, calibrations, weights, overall), overall(mean)
+
+
+def _fit_linear(
+    view: SourceView, scaled: Matrix, Z: np.ndarray, source: Labelled, folds: np.ndarray
+) -> tuple[Layer, np.ndarray]:
+    axes = _standardising_axes(view, scaled)
+    (slopes, bias), proba = cross_validated_logistic(Z @ axes, source, folds)
+    return (slopes @ axes.T, bias), proba
+
+
+def _fit_kernel(
+    directions: np.ndarray, source: Labelled, rng: np.random.Generator
+) -> tuple[KernelRegression, np.ndarray]:
+    kernel, values = cross_validated_kernel(directions, source, rng)
+    return kernel, softmax(KERNEL_SHARPNESS * values)
 
 
 def _standardising_axes(view: SourceView, scaled: Matrix) -> np.ndarray:
@@ -74,14 +95,12 @@ def _standardising_axes(view: SourceView, scaled: Matrix) -> np.ndarray:
     return whitening((axes.T * variances) @ axes)
 
 
-def _grow_in_own_units(
-    view: SourceView,
-    scaled: Matrix,
-    columns: np.ndarray,
-    source: Labelled,
-    rng: np.random.Generator,
-) -> tuple[Forest, np.ndarray]:
+def _fit_forest(
+    view: SourceView, scaled: Matrix, source: Labelled, rng: np.random.Generator
+) -> tuple[Forest, np.ndarray] | tuple[None, None]:
     """Trees need no root, and draw better thresholds without it."""
+    if not (columns := _forest_columns(view, source)).size:
+        return None, None
     scaling, table = view.scaling, dense(scaled[:, columns]).clip(-1e15, 1e15)
     if scaling.root is None:
         return grow_forest(table, columns, source, rng)

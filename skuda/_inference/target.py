@@ -9,13 +9,14 @@ import numpy as np
 
 from skuda._constants import LABELLED_ROWS, ROWS_PER_CLASS, TARGET_ROWS
 from skuda._features.arrays import Matrix
-from skuda._features.blocks import read_rows
+from skuda._features.blocks import by_rows, read_rows
 from skuda._features.projection import Projection
 from skuda._features.samples import Labelled, find_copies, subsample
 from skuda._features.views import Gaussians
 from skuda._inference.neighbours import NeighbourGraph
 from skuda._inference.summary import Summary
 from skuda._model.source import SourceModel
+from skuda._threads import side_by_side
 
 
 class Target:
@@ -44,14 +45,16 @@ class Target:
         self.rows = self._sampled[originals]
         self.counts = np.bincount(self._numbers, counts).astype(np.float32)  # with their copies
         self.block = block if len(originals) == len(counts) else block[originals]
-        self.scaled = self.view.scaling(self.block)
-        self.as_is = source(self.scaled) if given is None else given[self.rows]
-        self.shift = summary.shift_test(self.view.clip(self.scaled), self.counts)
+        self.scaled = by_rows(self.view.scaling, self.block)
+        self.as_is, self.shift = side_by_side(
+            lambda: by_rows(source, self.scaled) if given is None else given[self.rows],
+            lambda: summary.shift_test(self.view.clip(self.scaled), self.counts),
+        )
 
     def without_own_classifier(self) -> Self:
         """Return the same rows as the built-in source model sees them."""
         twin = copy.copy(self)
-        twin.given, twin.as_is = None, self.source(self.scaled)
+        twin.given, twin.as_is = None, by_rows(self.source, self.scaled)
         twin.summary = self.summary.without_own_classifier()
         return twin
 
@@ -85,7 +88,7 @@ class Target:
 
     @cached_property
     def Z(self) -> np.ndarray:
-        return self.space[0](self.scaled)
+        return by_rows(self.space[0], self.scaled)
 
     @cached_property
     def graph(self) -> NeighbourGraph:

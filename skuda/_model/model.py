@@ -1,6 +1,6 @@
 """All that a fitted estimator needs to predict."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, TypeVar
 
@@ -10,14 +10,12 @@ from skuda._features.arrays import (
     Array,
     Matrix,
     as_shares,
-    full_precision,
-    is_tensor,
     namespace,
     softmax,
     to_host,
     widened,
 )
-from skuda._features.blocks import read_blocks
+from skuda._features.blocks import device_for, map_blocks
 from skuda._features.projection import Projection
 from skuda._features.scaling import Scaling
 from skuda._model.parts import Calibration, KernelRegression, Network
@@ -60,25 +58,32 @@ class Model:
     class_weights: Array = None  # multiply the calibrated probabilities
 
     def predict_proba(
-        self, X: Matrix, name: str, source_proba: np.ndarray | None = None, device: Any = None
+        self,
+        X: Matrix,
+        name: str,
+        source_proba: np.ndarray | None = None,
+        device: Any = None,
+        progress: str | None = None,
     ) -> np.ndarray:
         """`source_proba` stands in for the source model's, where a user's classifier gives it."""
-        parts, done = [], 0
-        for model, block in self._blocks(X, name, device):
-            given = None
-            if source_proba is not None:
-                given = _moved(source_proba[done : done + block.shape[0]], block)
-            parts.append(model._block_proba(block, given))
-            done += block.shape[0]
-        return _joined(parts)
+        device = device_for(X, device)
+        model = _moved(self, device)
+
+        def on_block(block: Matrix, rows: slice) -> Array:
+            given = None if source_proba is None else _moved(source_proba[rows], device)
+            return model._block_proba(block, given)
+
+        return _joined(map_blocks(on_block, X, name, device, progress=progress))
 
     def features(
         self, X: Matrix, name: str, rows: np.ndarray | None = None, device: Any = None
     ) -> np.ndarray:
         """Return the rows as the network and the correction see them."""
-        bare = Model(self.n_outputs, None, self._scaling, self.projection)
-        blocks = bare._blocks(X, name, device, rows)
-        return _joined([model.projection(model._scaling(block)) for model, block in blocks])
+        device = device_for(X, device)
+        scaling, projection = _moved((self._scaling, self.projection), device)
+        return _joined(
+            map_blocks(lambda block, _: projection(scaling(block)), X, name, device, rows)
+        )
 
     def mix(self, source_proba: Array, Z: Array) -> Array:
         """Return the logarithms of the probabilities, before calibration."""
@@ -114,16 +119,6 @@ class Model:
         assert self.source is not None
         return self.source.view.scaling
 
-    def _blocks(
-        self, X: Matrix, name: str, device: Any, rows: np.ndarray | None = None
-    ) -> Iterator[tuple["Model", Matrix]]:
-        """Yield each block with this model on the block's device."""
-        model = None
-        for block in read_blocks(X, name, device, rows):
-            model = model or _moved(self, block)
-            with full_precision(block):
-                yield model, block
-
 
 def map_arrays(part: Part, function: Callable[[np.ndarray], Any]) -> Part:
     """Return a copy of nested parts with the function applied to each array."""
@@ -138,10 +133,12 @@ def map_arrays(part: Part, function: Callable[[np.ndarray], Any]) -> Part:
     return mapped
 
 
-def _moved(part: Part, block: Matrix) -> Part:
-    if not is_tensor(block):
+def _moved(part: Part, device: Any) -> Part:
+    if device is None:
         return part
-    return map_arrays(part, lambda array: namespace(block).tensor(array, device=block.device))
+    import torch
+
+    return map_arrays(part, lambda array: torch.tensor(array, device=device))
 
 
 def _joined(parts: list[Array]) -> np.ndarray:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from skuda._constants import FLOOR
-from skuda._features.arrays import Array, as_shares, namespace, softmax, squared_distances
+from skuda._features.arrays import Array, as_shares, namespace, row_maxima, softmax, squared_lengths
 
 Layer = tuple[Array, Array]  # a weight, outputs by inputs, and a bias
 
@@ -28,10 +28,10 @@ class Calibration:
         if self.hedge is None:
             return proba
         xp = namespace(proba)
-        lead = xp.amax(proba, axis=1, keepdims=True) - proba
+        lead = row_maxima(proba) - proba
         catching_up = self.hedge - self.hedge[proba.argmax(axis=1)][:, None]
         room = xp.where(catching_up > 0, lead / catching_up.clip(min=1e-9) / 2, 1)
-        return as_shares(proba + xp.amin(room, axis=1, keepdims=True) * self.hedge)
+        return as_shares(proba - row_maxima(-room) * self.hedge)
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,11 @@ class KernelRegression:
 
 
 def gaussian_bumps(Z: Array, centers: Array, decay: float) -> Array:
-    xp, exponents = namespace(Z), squared_distances(Z, centers)
-    exponents *= -decay
+    xp, exponents = namespace(Z), Z @ (2 * decay * centers.T)
+    exponents -= decay * squared_lengths(Z)[:, None]
+    exponents -= decay * squared_lengths(centers)
     # Smaller values would be denormal in a product, which is slow.
-    return xp.exp(xp.clip(exponents, -30, None, out=exponents), out=exponents)
+    return xp.exp(xp.clip(exponents, -30, 0, out=exponents), out=exponents)
 
 
 @dataclass(frozen=True)

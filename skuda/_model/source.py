@@ -22,10 +22,11 @@ class SourceModel:
     overall: Calibration
 
     def __call__(self, scaled: Matrix) -> Array:
-        Z, directions = source_inputs(self.view, scaled)
+        rows = self.view.clip(scaled)
+        Z = self.view.projection.along_axes(rows)
         opinions = [softmax(linear(Z, self.linear))]
         if self.kernel is not None:
-            opinions.append(softmax(KERNEL_SHARPNESS * self.kernel(directions)))
+            opinions.append(softmax(KERNEL_SHARPNESS * self.kernel(at_unit_length(Z, rows))))
         if self.forest is not None:
             opinions.append(self.forest(dense(scaled[:, self.forest.columns])))
         mean = sum(
@@ -37,8 +38,6 @@ class SourceModel:
         return self.overall(floored_log(mean))
 
 
-def source_inputs(view: SourceView, scaled: Matrix) -> tuple[Array, Array]:
-    """Return the rows along the source's axes, as they are and at about unit length."""
-    rows = view.clip(scaled)
-    Z = view.projection.along_axes(rows)
-    return Z, Z / softened(squared_lengths(rows), rows.shape[1])
+def at_unit_length(Z: Array, rows: Matrix) -> Array:
+    """Scale projected rows as would bring the whole rows to about unit length."""
+    return Z / softened(squared_lengths(rows), rows.shape[1])

@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from tqdm.auto import tqdm
+
+from skuda._threads import with_progress
 
 Batch = tuple[Tensor, ...]
 Record = dict[str, Any]
@@ -62,7 +63,8 @@ def train(
     )
     parameters = {network: list(network.parameters()) for network in networks}
     running = nn.ModuleList([*networks, *stage.frozen])
-    for start in _progress(range(0, n_steps, refresh_every), stage.name, verbose):
+    rounds = range(0, n_steps, refresh_every)
+    for start in with_progress(rounds, len(rounds), f"{stage.name} stage" if verbose else None):
         steps = range(start, min(start + refresh_every, n_steps))
         running.eval()
         with torch.no_grad():
@@ -81,8 +83,10 @@ def train(
                 totals[name] = totals.get(name, 0) + value.detach()
         running.eval()
         # Values leave the device here only, so that no step waits for the host.
-        record = {name: (total / len(steps)).tolist() for name, total in totals.items()}
-        if not all(p.isfinite().all() for p in [*totals.values(), *networks.parameters()]):
+        peaks = [parameter.detach().abs().max() for parameter in networks.parameters()]
+        values = torch.stack([*totals.values(), *peaks]).tolist()
+        record = {name: total / len(steps) for name, total in zip(totals, values, strict=False)}
+        if not all(map(math.isfinite, values)):
             raise ValueError(
                 f"A loss or a weight turned non-finite by step {steps.stop} of the {stage.name} "
                 "stage. Lower the learning rate, or keep scale=True."
@@ -98,8 +102,3 @@ def _backpropagate(step: Step, parameters: Callable[[nn.Module], list[nn.Paramet
     for players, losses in by_players.items():
         inputs = [parameter for player in players for parameter in parameters(player)]
         torch.autograd.backward(losses, inputs=inputs, retain_graph=True)
-
-
-def _progress(rounds: range, name: str, verbose: bool) -> Iterable[int]:
-    # Even a disabled bar starts a thread and takes a process-wide lock.
-    return tqdm(rounds, desc=f"{name} stage", unit="round") if verbose else rounds

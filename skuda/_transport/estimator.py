@@ -14,12 +14,14 @@ from skuda._docstrings import with_shared_docs
 from skuda._features.arrays import Matrix, as_shares, one_hot
 from skuda._features.samples import Labelled
 from skuda._inference.logistic import logistic_path
+from skuda._inference.shares import bias_for_shares, log_shares, with_shares
 from skuda._model.model import Model
-from skuda._model.parts import Network
+from skuda._model.parts import Calibration, Network
 from skuda._task import Source, Task
 from skuda._transport.plans import carry_labels, domain_offset, scaled_cost, transport_plan
 
 LOGISTIC_C = 3, 10
+LEAST_PROBA = 1e-6  # so that known shares can overrule even a certain label
 
 
 @with_shared_docs
@@ -29,8 +31,9 @@ class OTClassifier(BaseAdapter):
     Parameters
     ----------
     solver : {"unbalanced", "sinkhorn", "class_regularized", "exact"}, default="unbalanced"
-        Only "unbalanced" lets the class shares change; the others force the source's on the
-        target. "class_regularized" is the method of Courty et al. (2017).
+        Only "unbalanced" lets the class shares change; the others force the source's, or
+        `target_prior`, on the target. "class_regularized" is the method of Courty et al. (2017).
+    $target_prior
     reg : float, default=0.02
         The entropic regularisation, relative to the median cost. Unused by "exact".
     reg_source : float, default=0.002
@@ -75,6 +78,7 @@ class OTClassifier(BaseAdapter):
         self,
         *,
         solver: str = "unbalanced",
+        target_prior: Any = None,
         reg: float = 0.02,
         reg_source: float = 0.002,
         reg_class: float = 0.1,
@@ -86,6 +90,7 @@ class OTClassifier(BaseAdapter):
         random_state: Any = None,
     ) -> None:
         self.solver = solver
+        self.target_prior = target_prior
         self.reg = reg
         self.reg_source = reg_source
         self.reg_class = reg_class
@@ -98,28 +103,50 @@ class OTClassifier(BaseAdapter):
 
     def _adapt(self, task: Task) -> tuple[Model, np.ndarray | None]:
         Zs, source = task.source_rows(self.n_anchors)
+        known = task.known_shares
         if task.inference is None:
-            return self._fit_classifier(Zs, source.codes, source.weights, task), None
+            model = self._fit_classifier(Zs, source.codes, source.weights, task)
+            if known is not None:
+                bias = log_shares(known) - log_shares(source.shares)
+                model = replace(model, calibration=Calibration(1.0, bias))
+            return model, None
 
         Zt = task.target_rows(self.n_anchors)
         offset = domain_offset(Zt, source.class_means(Zs))
-        plan = transport_plan(
-            # A plan with both marginals fixed is blind to an offset anyway.
-            scaled_cost(Zs, Zt - offset if self.solver == "unbalanced" else Zt),
-            as_shares(source.weights.astype(float)),
-            source.codes,
-            solver=self.solver,
-            reg=self.reg,
-            reg_class=self.reg_class,
-            reg_source=self.reg_source,
-        )
-        carried = carry_labels(plan, source.codes, source.n_classes).argmax(axis=1)
+        # A plan with both marginals fixed is blind to an offset anyway.
+        carried = self._carry(Zs, source, Zt - offset if self.solver == "unbalanced" else Zt, known)
         moved = task.inference.target.shift.certainty
         extra = _stand_ins(source, carried, moved, task.rng())
         Z = np.vstack([Zt, Zs[extra] + moved * offset])
         labels = np.r_[carried, source.codes[extra]]
         model = self._fit_classifier(Z, labels, np.ones(len(Z)), task)
-        return model if self.classifier_ is not None else calibrated(model, task, None, True), None
+        if self.classifier_ is None:
+            return calibrated(model, task, known, True), None
+        if known is not None:
+            logits = np.log(self._own_proba(task.Z) + LEAST_PROBA, dtype=np.float32)
+            bias = bias_for_shares(logits, known, task.inference.target.counts)[0]
+            model = replace(model, calibration=Calibration(1.0, bias))
+        return model, None
+
+    def _carry(
+        self, Zs: np.ndarray, source: Labelled, Zt: np.ndarray, known: np.ndarray | None
+    ) -> np.ndarray:
+        """Return the class that sends each target row the most mass."""
+        mass = (source if known is None else source.in_shares(known)).weights.astype(float)
+        sends = mass > 0
+        plan = transport_plan(
+            scaled_cost(Zs[sends], Zt),
+            as_shares(mass[sends]),
+            source.codes[sends],
+            solver=self.solver,
+            reg=self.reg,
+            reg_class=self.reg_class,
+            reg_source=self.reg_source,
+        )
+        proba = carry_labels(plan, source.codes[sends], source.n_classes)
+        if known is not None and self.solver == "unbalanced":  # rows may give way, but not classes
+            proba = with_shares(np.log(proba + LEAST_PROBA), known, steps=200)
+        return proba.argmax(axis=1)
 
     def _fit_classifier(
         self, Z: np.ndarray, labels: np.ndarray, weights: np.ndarray, task: Task
@@ -137,14 +164,23 @@ class OTClassifier(BaseAdapter):
         return task.model
 
     def _proba(
-        self, X: Matrix, given: np.ndarray | None, name: str, device: Any = None
+        self,
+        X: Matrix,
+        given: np.ndarray | None,
+        name: str,
+        device: Any = None,
+        progress: str | None = None,
     ) -> np.ndarray:
         if self.classifier_ is None:
-            return super()._proba(X, given, name, device)
-        Z = self._model.features(X, name, device=device)
+            return super()._proba(X, given, name, device, progress)
+        proba = self._own_proba(self._model.features(X, name, device=device))
+        calibration = self._model.calibration
+        return proba if calibration is None else calibration(np.log(proba + LEAST_PROBA))
+
+    def _own_proba(self, Z: np.ndarray) -> np.ndarray:
         if hasattr(self.classifier_, "predict_proba"):
             return self.classifier_.predict_proba(Z)
-        return one_hot(self.classifier_.predict(Z), self._model.n_outputs)
+        return one_hot(self.classifier_.predict(Z), len(self._columns))
 
     def _bytes_needed(self, source: Source, n_target: int) -> int:
         sizes = [min(size, self.n_anchors) for size in (len(source.labelled.rows), n_target)]

@@ -1,12 +1,18 @@
 """Transport plans between two sets of rows, by POT's solvers."""
 
+import warnings
+
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
-from skuda._features.arrays import one_hot, squared_distances
-from skuda._features.projection import orthonormal
+from skuda._features.arrays import as_shares, one_hot, softmax, squared_distances
+from skuda._features.algebra import orthonormal
 
-# exp(-cost / reg) is kept above exp(-MAX_EXPONENT), so that it cannot underflow to zero.
-MAX_EXPONENT = 200
+TOLERANCE = 1e-3  # the part of the mass that a converged plan may have in the wrong rows
+MOST_ITERATIONS = 2000
+EASY_REG = 0.02  # Sinkhorn is quick down to this, and reaches a smaller one by halving
+ROUND = 50  # unbalanced iterations, too few for the scalings to overflow
+NO_MASS = 200  # a row whose mass falls by this many e-folds sends none
 
 
 def domain_offset(Zt: np.ndarray, class_means: np.ndarray) -> np.ndarray:
@@ -46,33 +52,102 @@ def transport_plan(
     if solver == "exact":
         return ot.emd(source_mass, target_mass, cost, numItermax=100 * cost.size)
 
-    def sinkhorn(cost: np.ndarray) -> np.ndarray:
-        # With both marginals fixed, shifting a row or a column leaves the plan as it is.
-        cost = cost - cost.min(axis=1, keepdims=True)
-        cost -= cost.min(axis=0)
-        np.minimum(cost, MAX_EXPONENT * reg, out=cost)
-        return ot.sinkhorn(
-            source_mass, target_mass, cost, reg, numItermax=200, stopThr=1e-5, warn=False
-        )
-
-    if solver == "unbalanced":  # the source's marginal is only a KL penalty, so shares can give way
-        np.minimum(cost, MAX_EXPONENT * reg, out=cost)
-        plan = ot.sinkhorn_unbalanced(
-            source_mass, target_mass, cost, reg, (reg_source, np.inf), numItermax=100, stopThr=1e-4
-        )
+    if solver == "unbalanced":
+        plan, misplaced = _unbalanced(cost, source_mass, target_mass, reg, reg_source)
     else:
-        plan = sinkhorn(cost)
+        plan, misplaced = _balanced(cost, source_mass, target_mass, reg)
     if solver == "class_regularized":
         # Courty et al. 2017: the penalty sums sqrt(mass from class c to row j), and each round
         # adds its slope to the cost.
         members = np.eye(labels.max() + 1)[labels]
         for _ in range(4):
             slope = 0.5 / np.sqrt(members.T @ plan + 1e-3)
-            plan = sinkhorn(cost + reg_class * slope[labels])
-    arrived = plan.sum(axis=0) / target_mass
-    if not (np.isfinite(arrived).all() and arrived.min() > 1e-3):
+            penalised = cost + reg_class * slope[labels]
+            plan, misplaced = _balanced(penalised, source_mass, target_mass, reg)
+    arrived = plan.sum(axis=0)
+    if not (np.isfinite(arrived).all() and arrived.min() > 0):
         raise ValueError(f"The {solver} solver lost mass at reg={reg}. Raise reg, or use 'exact'.")
+    if misplaced > TOLERANCE:
+        warnings.warn(
+            f"The {solver} solver did not converge at reg={reg}: {misplaced:.2%} of the mass is "
+            "still misplaced. Raise reg, or use 'exact'.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
     return plan
+
+
+def _balanced(
+    cost: np.ndarray, source_mass: np.ndarray, target_mass: np.ndarray, reg: float
+) -> tuple[np.ndarray, float]:
+    """Return the entropic plan with both marginals fixed, and the mass that misses them."""
+    import ot
+
+    # These potentials give every row and column of the kernel a one, so that none underflows.
+    rows = cost.min(axis=1)
+    potentials = rows, (cost - rows[:, None]).min(axis=0)
+    for halvings in range(max(0, int(np.log2(EASY_REG / reg))), -1, -1):
+        plan, log = ot.bregman.sinkhorn_stabilized(
+            source_mass,
+            target_mass,
+            cost,
+            reg * 2**halvings,
+            numItermax=MOST_ITERATIONS,
+            tau=1e30,
+            stopThr=TOLERANCE / len(target_mass) ** 0.5,  # POT's is a Euclidean norm
+            warmstart=potentials,
+            log=True,
+            warn=False,
+        )
+        potentials = log["warmstart"]
+    return plan, abs(plan.sum(axis=0) - target_mass).sum()
+
+
+def _unbalanced(
+    cost: np.ndarray,
+    source_mass: np.ndarray,
+    target_mass: np.ndarray,
+    reg: float,
+    reg_source: float,
+) -> tuple[np.ndarray, float]:
+    """Return the plan whose source marginal is only a penalty, and the mass that has yet to move.
+
+    POT's stabilised unbalanced solver takes one factor out of all rows, so far rows still
+    underflow. Here each row's potential moves into the cost between rounds (Chizat et al. 2018).
+    """
+    import ot
+
+    cost -= cost.min(axis=0)
+    decay = cost.min(axis=1) / (reg + reg_source)
+    if not (sends := decay < NO_MASS).all():
+        plan = np.zeros_like(cost)
+        plan[sends], misplaced = _unbalanced(
+            cost[sends], source_mass[sends], target_mass, reg, reg_source
+        )
+        return plan, misplaced
+
+    # Taking p off a row's costs leaves the plan as it is, if its mass falls by exp(p / reg_source).
+    cost -= reg_source * decay[:, None]
+    wanted, reference = source_mass * np.exp(-decay), np.outer(source_mass, target_mass)
+    for _ in range(MOST_ITERATIONS // ROUND):
+        plan, log = ot.sinkhorn_unbalanced(
+            wanted,
+            target_mass,
+            cost,
+            reg,
+            (reg_source, np.inf),
+            c=reference,
+            numItermax=ROUND,
+            stopThr=1e-4,
+            log=True,
+        )
+        wanted = softmax(np.log(wanted) - reg / reg_source * log["logu"])
+        sent = plan.sum(axis=1)
+        following = as_shares(sent * (wanted / sent) ** (reg_source / (reg + reg_source)))
+        if (misplaced := abs(following - sent).sum()) <= TOLERANCE:
+            break
+        cost -= reg * (log["logu"][:, None] + log["logv"])
+    return plan, misplaced
 
 
 def carry_labels(plan: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:

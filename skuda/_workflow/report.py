@@ -13,11 +13,13 @@ from skuda._inference.infer import Inference, infer
 from skuda._inference.intervals import Estimate, estimate, intervals
 from skuda._inference.target import Target
 from skuda._parameters import POSITIVE
+from skuda._threads import own_threads
 from skuda._workflow.advice import advise
 from skuda._workflow.batch import estimator_in, read_batch
 from skuda._workflow.findings import Report
 
 
+@own_threads
 def report(model: Any, Xt: Any, yt: Any = None, confidence: float = 0.9) -> Report:
     """Tell what has changed in a batch, and how far to trust a model on it.
 

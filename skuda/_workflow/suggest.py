@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 
 from skuda._constants import CANDIDATES
-from skuda._features.arrays import to_host
-from skuda._features.blocks import read_blocks, read_rows
+from skuda._features.blocks import map_blocks, read_rows
 from skuda._features.samples import fingerprints, subsample
 from skuda._inference.infer import infer
 from skuda._inference.labels import most_telling
 from skuda._inference.target import Target
 from skuda._parameters import COUNT_OR_ZERO
+from skuda._threads import own_threads
 from skuda._workflow.batch import estimator_in, read_batch
 
 
+@own_threads
 def suggest_rows(model: Any, Xt: Any, n: int, yt: Any = None) -> np.ndarray:
     """Return the positions of the target rows whose labels would help :func:`adapt` most.
 
@@ -63,7 +64,7 @@ def suggest_rows(model: Any, Xt: Any, n: int, yt: Any = None) -> np.ndarray:
 
 def _topped_up(rows: np.ndarray, target: Target, n: int) -> np.ndarray:
     """Add distinct rows at random, which after so many chosen ones are about as useful."""
-    prints = np.concatenate([fingerprints(to_host(part)) for part in read_blocks(target.X, "Xt")])
+    prints = np.concatenate(map_blocks(lambda block, _: fingerprints(block), target.X, "Xt"))
     distinct, first = np.unique(prints, return_index=True)
     others = first[~np.isin(distinct, prints[np.r_[rows, target.labelled]])]
     if (available := len(rows) + len(others)) < n:

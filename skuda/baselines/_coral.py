@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from skuda._docstrings import with_shared_docs
-from skuda._features.projection import eigh
+from skuda._features.algebra import eigh
 from skuda._features.samples import Labelled
 from skuda._inference.gaussians import with_ridge
 from skuda._model.model import Model
