@@ -1,5 +1,7 @@
 """Class shares, and how far two domains' shares lie apart."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import rel_entr
@@ -10,6 +12,7 @@ from sklearn.utils.validation import column_or_1d
 def check_labels(y: ArrayLike, name: str) -> np.ndarray:
     """Return class labels as a flat array; an error blames the argument called `name`."""
     try:
+        refuse_label_matrix(y)
         labels = column_or_1d(y)
         if labels.dtype == object:  # pandas keeps both numbers and text this way
             if len({isinstance(label, str) for label in labels}) > 1:
@@ -19,10 +22,24 @@ def check_labels(y: ArrayLike, name: str) -> np.ndarray:
             raise ValueError("It is empty.")
         if labels.dtype.kind == "f" and not np.isfinite(labels).all():
             raise ValueError("It has missing or infinite values.")
+        if labels.dtype.kind == "f" and (fractions := labels[labels % 1 != 0]).size:
+            raise ValueError(
+                f"Unknown label type: continuous, such as {fractions[0]:g}. skuda classifies, so "
+                "bin the values first, as np.digitize does."
+            )
         unique_labels(np.unique(labels))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold one class label per row. {error}") from error
     return labels
+
+
+def refuse_label_matrix(y: Any) -> None:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    if len(shape) == 2 and min(shape) > 1:
+        raise ValueError(
+            f"It has {shape[1]} columns. If it is one-hot, pass its argmax(axis=1), or a "
+            "DataFrame's idxmax(axis=1). A row cannot have several labels."
+        )
 
 
 def encode_labels(ys: ArrayLike, yt: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,6 +1,10 @@
 """Check what users pass, without copying large inputs. Each error names the argument."""
 
-from collections.abc import Iterator
+import re
+import unicodedata
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,12 +13,13 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from skuda._features.arrays import Matrix, is_tensor, namespace, to_host
-from skuda._imbalance import check_labels
+from skuda._imbalance import check_labels, refuse_label_matrix
 
 
 def check_features(estimator: Any, X: Any, name: str, reset: bool = False) -> Matrix:
     """Check shape, type and column names. Values are checked as they are read."""
     _require_given(X, name)
+    _refuse_several_tables(X, name)
     with blaming(name):
         if is_tensor(X):
             X = checked = _check_tensor(X)
@@ -44,6 +49,20 @@ def count_rows(X: Any, name: str) -> int:
 def _require_given(X: Any, name: str) -> None:
     if X is None:
         raise ValueError(f"{name} is missing. Call fit(Xs, ys, Xt), then predict(X).")
+    if isinstance(X, Iterator) or any(kind.__name__ == "DataLoader" for kind in type(X).__mro__):
+        raise ValueError(
+            f"{name} is a {type(X).__name__}, but all its rows are needed at once. Join the "
+            "batches' features first, as in torch.cat([x for x, _ in loader])."
+        )
+
+
+def _refuse_several_tables(X: Any, name: str) -> None:
+    parts = list(X.values()) if isinstance(X, Mapping) else X
+    if isinstance(parts, list | tuple) and parts and getattr(parts[0], "ndim", 0) == 2:
+        raise ValueError(
+            f"{name} is a {type(X).__name__} of {len(parts)} arrays, but must be one array of rows "
+            "by features. Stack them with np.vstack, or take one at a time."
+        )
 
 
 def _check_numbered_columns(estimator: Any, columns: np.ndarray, reset: bool) -> None:
@@ -59,12 +78,46 @@ def _check_numbered_columns(estimator: Any, columns: np.ndarray, reset: bool) ->
 def check_source_labels(y: Any, n_rows: int) -> np.ndarray:
     if y is None:
         raise ValueError("ys is missing: fit requires y to be passed, but the target y is None.")
+    y = to_host(y)
     with blaming("ys"):
-        y = column_or_1d(to_host(y), warn=True)
+        refuse_label_matrix(y)
+        y = column_or_1d(y, warn=True)
     labels = check_labels(y, "ys")
     if len(labels) != n_rows:
         raise ValueError(f"ys has {len(labels)} labels, but Xs has {n_rows} rows.")
-    return labels
+    if labels.dtype.kind != "U":
+        return labels
+    names, codes = np.unique(labels, return_inverse=True)
+    # A name with one form keeps it, so that predictions equal the user's own labels.
+    forms = Counter(map(composed, names))
+    names = np.array([composed(name) if forms[composed(name)] > 1 else name for name in names])
+    warn_of_spellings(names, "ys")
+    return names[codes]
+
+
+def composed(name: str) -> str:
+    """Unicode writes é as one character or as two, and macOS's file names use the second."""
+    return unicodedata.normalize("NFC", name)
+
+
+def spelling(label: Any) -> str:
+    """Return what is left of a label without its case, spaces, type and closing punctuation."""
+    text = "".join(unicodedata.normalize("NFKC", str(label)).casefold().split()).rstrip(".,;")
+    return {"true": "1", "false": "0"}.get(text, text.removesuffix(".0"))
+
+
+def warn_of_spellings(labels: np.ndarray, owner: str) -> None:
+    """Only a warning, since 'a' and 'A' can be two classes."""
+    groups = defaultdict(list)
+    for name in np.unique(labels).tolist():
+        groups[spelling(name)].append(repr(name))
+    if alike := [" and ".join(names[:4]) for names in groups.values() if len(names) > 1]:
+        more = f"; {len(alike) - 3} more" if len(alike) > 3 else ""
+        warnings.warn(
+            f"Classes in {owner} differ only in case, spaces or punctuation: "
+            f"{'; '.join(alike[:3])}{more}. They are kept apart; respell any that are one class.",
+            stacklevel=2,
+        )
 
 
 def check_weights(values: Any, name: str, length: int, per: str) -> np.ndarray:
@@ -108,8 +161,10 @@ def add_unknown_label(classes: np.ndarray, label: Any) -> np.ndarray:
 def _check_tensor(X: Any) -> Matrix:
     if X.ndim != 2 or X.numel() == 0 or X.is_complex():
         raise ValueError(f"Expected real rows by features; got {X.dtype} of {tuple(X.shape)}.")
-    if X.layout == namespace(X).strided:
-        return X
+    return X if X.layout == namespace(X).strided else sparse_from_tensor(X)
+
+
+def sparse_from_tensor(X: Any) -> sparse.csr_array:
     entries = X.detach().to_sparse_coo().coalesce().cpu()
     return sparse.csr_array((entries.values().float().numpy(), entries.indices().numpy()), X.shape)
 
@@ -119,4 +174,6 @@ def blaming(name: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"Cannot use {name}: {error}") from error
+        # scikit-learn prints up to a thousand values of an array that has the wrong shape.
+        cause = re.sub(r"(?s):\narray=.*\.\n", ". ", str(error))
+        raise ValueError(f"Cannot use {name}: {cause}") from error

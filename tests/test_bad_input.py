@@ -10,6 +10,7 @@ from sklearn.linear_model import Ridge
 
 from skuda import ImplicitAlignmentDANN, LADAClassifier, OTClassifier, _base
 from skuda._inference import summary, target
+from skuda._workflow.labels import read_labels
 
 
 def spoil(X, value):
@@ -135,3 +136,59 @@ def test_too_many_classes_are_refused(no_training):
     y = np.repeat(np.arange(5001), 3)
     with pytest.raises(ValueError, match="5,001 classes; the limit is 5,000"):
         LADAClassifier().fit(y[:, None], y, y[:, None])
+
+
+LONG = np.random.default_rng(0).random(900)
+MISTAKES = {
+    "ys.*continuous.*bin the values": lambda X, y: (LONG[:, None], LONG, LONG[:, None]),
+    "ys.*one-hot.*argmax": lambda X, y: (X, np.eye(3)[y], X),
+    "ys.*one-hot.*idxmax": lambda X, y: (X, pd.get_dummies(y), X),
+    "ys.*3 columns.*one-hot": lambda X, y: (X, sparse.csr_array(np.eye(3)[y]), X),
+    "Xs is a DataLoader.*torch.cat": lambda X, y: (torch.utils.data.DataLoader(X), y, X),
+    "Xt is a DataLoader.*torch.cat": lambda X, y: (X, y, torch.utils.data.DataLoader(X)),
+    "Xt is a generator": lambda X, y: (X, y, (row for row in X)),
+    "Xt is a list of 2 arrays.*vstack": lambda X, y: (X, y, [X, X[:9]]),
+    "Xt is a dict of 2 arrays.*one at a time": lambda X, y: (X, y, {"May": X, "June": X}),
+    "Xs is a tuple of 2 arrays": lambda X, y: ((X, X), np.r_[y, y], X),
+    "Xt.*2D.*Reshape": lambda X, y: (X, y, LONG),
+}
+
+
+@every_estimator
+def test_common_mistakes_get_a_short_error_with_the_fix(cls, task, no_training):
+    for message, arguments in MISTAKES.items():
+        with pytest.raises(ValueError, match=message) as error:
+            quick(cls).fit(*arguments(*task[:2]))
+        assert len(str(error.value)) < 300
+
+
+@every_estimator
+def test_two_unicode_forms_of_a_name_are_one_class(cls, task):
+    Xs, ys, Xt, _ = task
+    names = np.array(["caf\u00e9", "mug", "the\u0301", "cafe\u0301"])
+    mixed = np.where((ys == 0) & (np.arange(len(ys)) % 2 == 0), 3, ys)
+    model = quick(cls).fit(Xs, names[mixed], Xt)
+    assert model.classes_.tolist() == names[:3].tolist()
+    clean = quick(cls).fit(Xs, names[ys], Xt)
+    np.testing.assert_array_equal(model.predict_proba(Xt), clean.predict_proba(Xt))
+
+
+def test_classes_spelt_alike_are_named_and_kept_apart(task):
+    Xs, ys, Xt, _ = task
+    with pytest.warns(UserWarning, match=r"ys .*'MUG' and 'mug' and 'mug\.'"):
+        model = quick(OTClassifier).fit(Xs, np.array(["mug", "MUG", "mug."])[ys], Xt)
+    assert len(model.classes_) == 3
+
+
+@pytest.mark.filterwarnings("error:Classes in")
+def test_signs_make_another_class_without_a_warning(task):
+    Xs, ys, Xt, _ = task
+    model = quick(OTClassifier).fit(Xs, np.array(["C", "C++", "C#"])[ys], Xt)
+    assert len(model.classes_) == 3
+
+
+def test_target_labels_meet_the_classes_by_spelling():
+    classes = np.array(["A", "a", "caf\u00e9"])
+    assert read_labels(["a", "A", "cafe\u0301"], 3, classes)[1] == ["a", "A", "caf\u00e9"]
+    with pytest.raises(ValueError, match="Write it as 'café'"):
+        read_labels(["café."], 1, classes)

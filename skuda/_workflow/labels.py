@@ -1,6 +1,5 @@
 """Read the labels that a user gives for some of a target's rows."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skuda._features.arrays import to_host
+from skuda._validation import composed, spelling
 
 _FORMS = "Pass a dict from a row's position to its label, such as dict(zip(rows, labels))."
 
@@ -17,8 +17,9 @@ def read_labels(
 ) -> tuple[np.ndarray, list[Any]]:
     """Return the labelled rows in order, and their labels. `index` is the target's, if a frame."""
     known = classes.tolist()
-    spellings = {_spelling(label): label for label in known}
-    accepted: dict[tuple[type, Any], Any] = {}
+    spellings = {spelling(label): label for label in known}
+    # Classes that are spelt alike, such as 'a' and 'A', each stand for themselves.
+    accepted = {_key(label): label for label in known}
     found = {}
     for row, label in _pairs(yt, n_rows, index):
         label = label.item() if isinstance(label, np.generic) else label
@@ -26,13 +27,17 @@ def read_labels(
             continue
         if not isinstance(label, str | Real):
             raise ValueError(f"yt has {label!r} for row {row}, which is not one label.")
-        if (key := (type(label), label)) not in accepted:
+        if (key := _key(label)) not in accepted:
             accepted[key] = _as_class(label, row, known[0], spellings)
             if label == -1 and label not in known and not isinstance(yt, Mapping):
                 raise ValueError(f"yt has -1 for row {row}. Mark unlabelled rows with None or NaN.")
         found[row] = accepted[key]
     rows = sorted(found)
     return np.array(rows, int), [found[row] for row in rows]
+
+
+def _key(label: Any) -> tuple[type, Any]:
+    return type(label), composed(label) if isinstance(label, str) else label
 
 
 def _pairs(yt: Any, n_rows: int, index: Any) -> Iterable[tuple[int, Any]]:
@@ -70,22 +75,17 @@ def _as_class(label: Any, row: int, example: Any, spellings: dict[str, Any]) -> 
     same_kind = isinstance(label, str) == isinstance(example, str)
     if isinstance(label, bool):
         same_kind = isinstance(example, bool)
-    like = spellings.get(_spelling(label))
+    like = spellings.get(spelling(label))
     if like is not None:
         if same_kind and like == label:
             return like
         raise ValueError(
             f"yt has {label!r} for row {row}, which differs from the class {like!r} only in case, "
-            f"spaces or type. Write it as {like!r}."
+            f"spaces, punctuation or type. Write it as {like!r}."
         )
     whole = isinstance(label, str) or label % 1 == 0
     if not (same_kind and whole) or isinstance(example, bool):
         raise ValueError(
             f"yt has {label!r} for row {row}, which cannot be a class beside {example!r}."
         )
-    return spellings.setdefault(_spelling(label), type(example)(label))
-
-
-def _spelling(label: Any) -> str:
-    text = "".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
-    return {"true": "1", "false": "0"}.get(text, text.removesuffix(".0"))
+    return spellings.setdefault(spelling(label), type(example)(label))
