@@ -8,11 +8,12 @@ followed up the call stack, by identity, and either put right or refused.
 import copy
 import inspect
 from types import FrameType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, SupportsIndex
+from weakref import WeakKeyDictionary
 
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import BaggingClassifier, StackingClassifier
-from sklearn.feature_selection import RFE, SequentialFeatureSelector
+from sklearn.feature_selection import RFE, SelectFromModel, SequentialFeatureSelector
 from sklearn.multioutput import ClassifierChain
 from sklearn.pipeline import Pipeline
 
@@ -20,20 +21,39 @@ from skuda import _callers
 
 _BY_HAND = "or transform the source and Xt by hand and fit without the Pipeline."
 _WRAP = "Pass Xt=(Xt,), which is never sliced."
+# In a worker process: why an estimator that was sent here must not be fitted.
+_refusals: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
 class TargetRoutingMixin:
-    """Refuse to be sent to a worker whose stack would hide what `Xt` still needs.
+    """Refuse to be fitted in a worker whose stack would hide what `Xt` still needs.
 
-    Before a meta-estimator starts its workers it clones its estimator or asks for its routing,
-    which is the last moment at which the whole stack shows. List this before `BaseEstimator`.
+    On its way to a worker an estimator is cloned, asked for its routing or pickled, which is the
+    last moment at which the whole stack shows. List this before `BaseEstimator`.
     """
 
     __metadata_request__fit: ClassVar = {"Xt": True}
+    # All that scikit-learn's AutoRequestMixin does, which versions before 1.10 lack.
+    _auto_request_sample_weight = True
 
     def __sklearn_clone__(self) -> Any:
         _refuse_blind_workers(self)
-        return super().__sklearn_clone__()  # type: ignore[misc]
+        _refuse_lost_target(self)
+        twin = super().__sklearn_clone__()  # type: ignore[misc]
+        _callers.note_clone(self, twin)
+        if self in _refusals:
+            _refusals[twin] = _refusals[self]
+        return twin
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        reduced = super().__reduce_ex__(protocol)
+        try:
+            for sender in _callers.senders_to_processes(self, TargetRoutingMixin):
+                _refuse_unfinished_target(self, sender)
+        except ValueError as refusal:
+            # Raised here, it would reach the user as a pool's "could not pickle the task".
+            return (_refusing, (type(self), str(refusal)), *reduced[2:])
+        return reduced
 
     def get_metadata_routing(self) -> Any:
         """Return the metadata that this estimator's methods request."""
@@ -43,6 +63,8 @@ class TargetRoutingMixin:
 
 def resolve_target(estimator: Any, Xt: Any) -> Any:
     """Return `Xt` unwrapped, whole, and transformed as the source was. Call it once per `fit`."""
+    if estimator in _refusals:
+        raise ValueError(_refusals[estimator])
     Xt, steps = _trace(estimator, _unwrap(Xt), inspect.currentframe())
     if steps:
         Xt = copy.deepcopy(Xt)  # a step may work in place
@@ -58,7 +80,7 @@ def _trace(estimator: Any, Xt: Any, innermost: FrameType | None) -> tuple[Any, l
     altered = False  # code further in has changed Xt, so nothing further out can be made up for
     stored = False  # Xt is an attribute of an estimator
     callee = None
-    for frame in _callers.outwards(innermost):
+    for frame in _callers.across_threads(innermost, estimator, TargetRoutingMixin):
         owner = _callers.estimator_being_fitted(frame)
         if isinstance(owner, TargetRoutingMixin) and owner is not estimator:
             break  # it has resolved the target that it passes on
@@ -117,29 +139,52 @@ def _trace(estimator: Any, Xt: Any, innermost: FrameType | None) -> tuple[Any, l
 
 def _refuse_blind_workers(estimator: Any) -> None:
     for frame in _callers.outwards(inspect.currentframe()):
-        if not _callers.runs_in_workers(frame):
-            continue
-        params = _callers.fit_params(frame)
-        if not (key := _target_key(params, None)):
-            continue
-        Xt = _unwrap(params[key])
-        whole, steps = _trace(estimator, Xt, frame)
-        if steps:
-            raise ValueError(
-                "Parallel fits inside a Pipeline cannot apply its earlier steps to Xt. Put the "
-                "Pipeline inside the search or ensemble, set n_jobs=1, or turn metadata routing "
-                "on and give the Pipeline transform_input=['Xt']."
-            )
-        if whole is not Xt:
-            raise ValueError(
-                "Cross-validation sliced Xt, which has as many rows as the source, and parallel "
-                f"fits inside it cannot recover the rest. {_WRAP}"
-            )
+        if _callers.runs_in_workers(frame):
+            _refuse_unfinished_target(estimator, frame)
+
+
+def _refuse_unfinished_target(estimator: Any, sender: FrameType) -> None:
+    params = _callers.fit_params(sender)
+    if not (key := _target_key(params, None)):
+        return
+    Xt = _unwrap(params[key])
+    whole, steps = _trace(estimator, Xt, sender)
+    if steps:
+        raise ValueError(
+            "Parallel fits inside a Pipeline cannot apply its earlier steps to Xt. Put the "
+            "Pipeline inside the search or ensemble, set n_jobs=1, or turn metadata routing "
+            "on and give the Pipeline transform_input=['Xt']."
+        )
+    if whole is not Xt:
+        raise ValueError(
+            "Cross-validation sliced Xt, which has as many rows as the source, and parallel "
+            f"fits inside it cannot recover the rest. {_WRAP}"
+        )
+
+
+def _refusing(cls: type, reason: str) -> Any:
+    estimator: Any = object.__new__(cls)
+    _refusals[estimator] = reason
+    return estimator
+
+
+def _refuse_lost_target(estimator: Any) -> None:
+    """scikit-learn 1.6 routes nothing to a SelectFromModel in the middle of a Pipeline."""
+    fits = list(_callers.fits(inspect.currentframe()))
+    if not fits or not isinstance(fits[0][1], SelectFromModel):
+        return
+    request = estimator.get_metadata_routing().fit.requests.get("Xt")
+    name = "Xt" if request is True else request
+    given = [owner for frame, owner in fits if name in _callers.fit_params(frame)]
+    if given and isinstance(given[0], Pipeline):
+        raise ValueError(
+            "This scikit-learn does not route Xt to a SelectFromModel in a Pipeline. Upgrade it, "
+            "or turn metadata routing off and name the step: selectfrommodel__Xt=Xt."
+        )
 
 
 def _refuse_in_place(earlier: Pipeline, same_object: bool) -> None:
-    settings = earlier.get_params()
-    if same_object or any(key.endswith("__copy") and not settings[key] for key in settings):
+    if same_object or _callers.works_in_place(earlier):
         raise ValueError(
             "With transform_input, a step that works in place overwrites Xt, and the next fit "
             "would transform it again. Reload Xt and drop transform_input, or set copy=True."

@@ -2,19 +2,28 @@
 
 import copy
 import pickle
-import uuid
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from estimators import main_estimators, quick
 from joblib import parallel_config
+from recording import (
+    Recorder,
+    Wrapper,
+    assert_fits_saw_the_whole_target,
+    dense,
+    domains,
+    numbers,
+    pipe,
+    scaled,
+)
 from scipy import sparse
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -46,62 +55,6 @@ from sklearn.preprocessing import (
 )
 
 from skuda._routing import TargetRoutingMixin, resolve_target
-
-N_SOURCE = 48
-
-
-def dense(X):
-    return X.toarray() if sparse.issparse(X) else np.asarray(X)
-
-
-class Recorder(TargetRoutingMixin, ClassifierMixin, TransformerMixin, BaseEstimator):
-    """Keeps what it was fitted on and, so that fits in workers count too, writes it to a folder."""
-
-    __metadata_request__fit = {"Xt": True}  # noqa: RUF012
-
-    def __init__(self, folder=None, random_state=0):
-        self.folder = folder
-        self.random_state = random_state
-
-    def fit(self, X=None, y=None, Xt=None, *, sample_weight=None):
-        self.Xt_ = resolve_target(self, Xt)
-        self.classes_ = np.unique(y)
-        self.feature_importances_ = np.arange(X.shape[1])
-        if self.folder:
-            Path(self.folder, f"{uuid.uuid4()}.fit").write_bytes(pickle.dumps((X, self.Xt_)))
-        return self
-
-    def transform(self, X):
-        return X
-
-    def predict_proba(self, X):
-        share = 1 / (2 + dense(X)[:, :1] ** 2)
-        return np.hstack([1 - share] + [share / (len(self.classes_) - 1)] * len(self.classes_[1:]))
-
-    def predict(self, X):
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
-
-
-class Wrapper(ClassifierMixin, BaseEstimator):
-    """A user's meta-estimator, which may prepare both domains or bring a target of its own."""
-
-    __metadata_request__fit = {"Xt": True}  # noqa: RUF012
-
-    def __init__(self, estimator, prepare=None, Xt=None):
-        self.estimator = estimator
-        self.prepare = prepare
-        self.Xt = Xt
-
-    def fit(self, X, y, Xt=None):
-        Xt = self.Xt if Xt is None else Xt
-        if self.prepare:
-            X, Xt = self.prepare(X), self.prepare(Xt)
-        self.estimator_ = clone(self.estimator).fit(X, y, Xt=Xt)
-        self.classes_ = self.estimator_.classes_
-        return self
-
-    def predict(self, X):
-        return self.estimator_.predict(X)
 
 
 class Delegator(TargetRoutingMixin, Wrapper):
@@ -163,10 +116,6 @@ class SelfTransformingPipeline(Pipeline):
         return self
 
 
-def numbers(rows):
-    return rows
-
-
 def numeric_table(rows):
     return pd.DataFrame(rows, columns=list("abcd"))
 
@@ -177,27 +126,6 @@ def table(rows):
 
 def texts(rows):
     return [" ".join(f"w{column}v{value:.0f}" for column, value in enumerate(row)) for row in rows]
-
-
-def domains(form, equal_lengths, n_classes):
-    """Return a source, its labels, and a target that holds every row of the source, reversed.
-
-    Whatever fitted steps a fit's source went through, its rows must then turn up in its target.
-    """
-    ys = np.arange(N_SOURCE) % n_classes
-    rows = np.random.default_rng(0).normal(5, 3, (N_SOURCE + 7, 4))
-    rows[:N_SOURCE, 1] += 4 * ys
-    n_target = N_SOURCE if equal_lengths else len(rows)
-    return form(rows[:N_SOURCE].copy()), ys, form(rows[:n_target][::-1].copy())
-
-
-def pipe(*steps, kind=Pipeline, **options):
-    earlier = [(f"step{position}", step) for position, step in enumerate(steps[:-1])]
-    return kind([*earlier, ("model", steps[-1])], **options)
-
-
-def scaled(model, **options):
-    return pipe(StandardScaler(), model, **options)
 
 
 def scaled_by_sklearn(model):
@@ -219,6 +147,12 @@ def swap(placeholder, model, **options):
 
 def vote(model, **options):
     return VotingClassifier([("one", model), ("two", clone(model))], **options)
+
+
+def only_in_grid(model):
+    """A parallel search that never clones the estimator before it starts its workers."""
+    placeholder, candidates = pipe(DummyClassifier()), {"model": [model]}
+    return GridSearchCV(placeholder, candidates, cv=2, n_jobs=2, refit=False, error_score="raise")
 
 
 def encode(encoder):
@@ -385,6 +319,18 @@ ARRANGEMENTS = SINGLE_FITS | {
     "pipeline of search without refit": A(
         lambda m: scaled(grid(m, n_jobs=2, refit=False)), refusal=INSIDE
     ),
+    "pipeline of placeholder's search": A(
+        lambda m: scaled(only_in_grid(m)), DEEP, None, refusal=INSIDE
+    ),
+    "pipeline of placeholder's search in threads": A(
+        lambda m: scaled(only_in_grid(m)), DEEP, None, in_threads
+    ),
+    "nested placeholder's search": A(
+        only_in_grid,
+        routed_key=None,
+        run=through(cross_validate, scoring=lambda *_: 0, error_score="raise"),
+        refusal_if_equal=WRAP,
+    ),
     "pipeline of parallel search, alias": A(
         lambda m: scaled(grid(aliased(m), n_jobs=2)), None, "target", refusal=INSIDE
     ),
@@ -405,6 +351,11 @@ ARRANGEMENTS = SINGLE_FITS | {
         lambda m: pipe(StandardScaler(), SelectFromModel(m), PCA(1), DummyClassifier()),
         "step1__Xt",
         routed_key=None,
+    ),
+    "SelectFromModel, routed": A(
+        lambda m: pipe(StandardScaler(), SelectFromModel(m), PCA(1), Recorder()),
+        None,
+        refusal="routing off" if sklearn.__version__.startswith("1.6.") else None,
     ),
     "middle and last step": A(lambda m: pipe(StandardScaler(), m, PCA(3), clone(m)), None),
     "middle step, memory": A(
@@ -511,17 +462,15 @@ def test_target_is_right_or_refused(arrangement, routing, equal, tmp_path):
 
     run()
     np.testing.assert_array_equal(dense(Xt), dense(original))
-    fits = [pickle.loads(path.read_bytes()) for path in tmp_path.glob("*.fit")]
-    assert fits
-    for source, target in fits:
-        assert len(dense(target)) == len(dense(Xt))
-        if arrangement.by_hand is None:
-            gaps = np.abs(dense(source)[:, None] - dense(target)[None]).max(axis=2)
-            assert gaps.min(axis=1).max() < 1e-9
-        else:
-            _, expected = prepare_by_hand(arrangement, Xs, ys, Xt)
-            assert type(target) is type(expected)
-            np.testing.assert_allclose(dense(target), dense(expected), atol=1e-9)
+    if arrangement.by_hand is None:
+        assert_fits_saw_the_whole_target(tmp_path, Xt)
+        return
+    _, expected = prepare_by_hand(arrangement, Xs, ys, Xt)
+    targets = [pickle.loads(path.read_bytes())[1] for path in tmp_path.glob("*.fit")]
+    assert targets
+    for target in targets:
+        assert type(target) is type(expected)
+        np.testing.assert_allclose(dense(target), dense(expected), atol=1e-9)
 
 
 @pytest.mark.parametrize("wrap", [False, True])
