@@ -21,7 +21,8 @@ from skuda._task import Source, Task
 from skuda._transport.plans import carry_labels, domain_offset, scaled_cost, transport_plan
 
 LOGISTIC_C = 3, 10
-LEAST_PROBA = 1e-6  # so that known shares can overrule even a certain label
+LEAST_PROBA = 1e-4  # so that known shares can overrule even a certain label,
+SHARES_STEPS = 1000  # which takes many steps
 
 
 @with_shared_docs
@@ -124,7 +125,7 @@ class OTClassifier(BaseAdapter):
             return calibrated(model, task, known, True), None
         if known is not None:
             logits = np.log(self._own_proba(task.Z) + LEAST_PROBA, dtype=np.float32)
-            bias = bias_for_shares(logits, known, task.inference.target.counts)[0]
+            bias = bias_for_shares(logits, known, task.inference.target.counts, SHARES_STEPS)[0]
             model = replace(model, calibration=Calibration(1.0, bias))
         return model, None
 
@@ -145,7 +146,7 @@ class OTClassifier(BaseAdapter):
         )
         proba = carry_labels(plan, source.codes[sends], source.n_classes)
         if known is not None and self.solver == "unbalanced":  # rows may give way, but not classes
-            proba = with_shares(np.log(proba + LEAST_PROBA), known, steps=200)
+            proba = with_shares(np.log(proba + LEAST_PROBA), known, SHARES_STEPS)
         return proba.argmax(axis=1)
 
     def _fit_classifier(

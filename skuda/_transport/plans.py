@@ -1,14 +1,16 @@
 """Transport plans between two sets of rows, by POT's solvers."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skuda._features.arrays import as_shares, one_hot, softmax, squared_distances
 from skuda._features.algebra import orthonormal
+from skuda._features.arrays import as_shares, one_hot, softmax, squared_distances
 
-TOLERANCE = 1e-3  # the part of the mass that a converged plan may have in the wrong rows
+TOLERANCE = 0.002  # the part of the mass that a converged plan may have in the wrong rows
+ROUGH = 0.02  # the same for a plan that only leads to the next
 MOST_ITERATIONS = 2000
 EASY_REG = 0.02  # Sinkhorn is quick down to this, and reaches a smaller one by halving
 ROUND = 50  # unbalanced iterations, too few for the scalings to overflow
@@ -30,9 +32,7 @@ def scaled_cost(Zs: np.ndarray, Zt: np.ndarray) -> np.ndarray:
     cost = squared_distances(Zs, Zt)
     cost -= cost.min()
     cost /= max(np.median(cost[:: max(1, len(cost) // 256)]), 1e-3 * cost.max() + 1e-12)
-    # Every target row must receive its mass, so its column may shift without changing the plan.
-    cost -= cost.min(axis=0)
-    return cost.astype(float)
+    return cost
 
 
 def transport_plan(
@@ -50,24 +50,24 @@ def transport_plan(
 
     target_mass = ot.unif(cost.shape[1])
     if solver == "exact":
-        return ot.emd(source_mass, target_mass, cost, numItermax=100 * cost.size)
+        return ot.emd(source_mass, target_mass, cost.astype(float), numItermax=100 * cost.size)
 
     if solver == "unbalanced":
         plan, misplaced = _unbalanced(cost, source_mass, target_mass, reg, reg_source)
     else:
-        plan, misplaced = _balanced(cost, source_mass, target_mass, reg)
-    if solver == "class_regularized":
+        cost = penalised = cost.astype(float)
         # Courty et al. 2017: the penalty sums sqrt(mass from class c to row j), and each round
         # adds its slope to the cost.
-        members = np.eye(labels.max() + 1)[labels]
-        for _ in range(4):
-            slope = 0.5 / np.sqrt(members.T @ plan + 1e-3)
+        for _ in range(4 if solver == "class_regularized" else 0):
+            plan = _balanced(penalised, source_mass, target_mass, reg, ROUGH)
+            slope = 0.5 / np.sqrt(one_hot(labels, labels.max() + 1).T @ plan + 1e-3)
             penalised = cost + reg_class * slope[labels]
-            plan, misplaced = _balanced(penalised, source_mass, target_mass, reg)
+        plan = _balanced(penalised, source_mass, target_mass, reg, TOLERANCE)
+        misplaced = abs(plan.sum(axis=0) - target_mass).sum()
     arrived = plan.sum(axis=0)
     if not (np.isfinite(arrived).all() and arrived.min() > 0):
         raise ValueError(f"The {solver} solver lost mass at reg={reg}. Raise reg, or use 'exact'.")
-    if misplaced > TOLERANCE:
+    if not misplaced <= TOLERANCE:  # or is NaN
         warnings.warn(
             f"The {solver} solver did not converge at reg={reg}: {misplaced:.2%} of the mass is "
             "still misplaced. Raise reg, or use 'exact'.",
@@ -78,9 +78,9 @@ def transport_plan(
 
 
 def _balanced(
-    cost: np.ndarray, source_mass: np.ndarray, target_mass: np.ndarray, reg: float
-) -> tuple[np.ndarray, float]:
-    """Return the entropic plan with both marginals fixed, and the mass that misses them."""
+    cost: np.ndarray, source_mass: np.ndarray, target_mass: np.ndarray, reg: float, tolerance: float
+) -> np.ndarray:
+    """Return the entropic plan with both marginals fixed."""
     import ot
 
     # These potentials give every row and column of the kernel a one, so that none underflows.
@@ -94,13 +94,13 @@ def _balanced(
             reg * 2**halvings,
             numItermax=MOST_ITERATIONS,
             tau=1e30,
-            stopThr=TOLERANCE / len(target_mass) ** 0.5,  # POT's is a Euclidean norm
+            stopThr=tolerance / len(target_mass) ** 0.5,  # POT's is a Euclidean norm
             warmstart=potentials,
             log=True,
             warn=False,
         )
         potentials = log["warmstart"]
-    return plan, abs(plan.sum(axis=0) - target_mass).sum()
+    return plan
 
 
 def _unbalanced(
@@ -117,33 +117,34 @@ def _unbalanced(
     """
     import ot
 
-    cost -= cost.min(axis=0)
-    decay = cost.min(axis=1) / (reg + reg_source)
+    cost -= cost.min(axis=0)  # a target row's mass is fixed, so this leaves the plan as it is
+    decay = cost.min(axis=1).astype(float) / (reg + reg_source)
     if not (sends := decay < NO_MASS).all():
-        plan = np.zeros_like(cost)
+        plan = np.zeros(cost.shape)
         plan[sends], misplaced = _unbalanced(
             cost[sends], source_mass[sends], target_mass, reg, reg_source
         )
         return plan, misplaced
 
     # Taking p off a row's costs leaves the plan as it is, if its mass falls by exp(p / reg_source).
-    cost -= reg_source * decay[:, None]
-    wanted, reference = source_mass * np.exp(-decay), np.outer(source_mass, target_mass)
+    cost = cost - reg_source * decay[:, None]
+    wanted, contraction = source_mass * np.exp(-decay), reg_source / (reg + reg_source)
+    solve = partial(
+        ot.sinkhorn_unbalanced,
+        b=target_mass,
+        reg=reg,
+        reg_m=(reg_source, np.inf),
+        c=source_mass[:, None],  # the KL term's reference; the target's masses are all equal
+        numItermax=ROUND,
+        stopThr=1e-4,
+    )
+    if contraction**ROUND < 1e-9:  # one round must converge, and POT's log would double the time
+        return solve(wanted, M=cost), 0
     for _ in range(MOST_ITERATIONS // ROUND):
-        plan, log = ot.sinkhorn_unbalanced(
-            wanted,
-            target_mass,
-            cost,
-            reg,
-            (reg_source, np.inf),
-            c=reference,
-            numItermax=ROUND,
-            stopThr=1e-4,
-            log=True,
-        )
+        plan, log = solve(wanted, M=cost, log=True)
         wanted = softmax(np.log(wanted) - reg / reg_source * log["logu"])
         sent = plan.sum(axis=1)
-        following = as_shares(sent * (wanted / sent) ** (reg_source / (reg + reg_source)))
+        following = as_shares(sent * (wanted / sent) ** contraction)
         if (misplaced := abs(following - sent).sum()) <= TOLERANCE:
             break
         cost -= reg * (log["logu"][:, None] + log["logv"])
@@ -152,4 +153,4 @@ def _unbalanced(
 
 def carry_labels(plan: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
     """Return the share of each target row's mass that came from each class."""
-    return plan.T @ one_hot(labels, n_classes) / plan.sum(axis=0)[:, None]
+    return as_shares((one_hot(labels, n_classes).T @ plan).T)
