@@ -4,7 +4,7 @@ import textwrap
 from string import Template
 from typing import TypeVar
 
-Class = TypeVar("Class", bound=type)
+Documented = TypeVar("Documented")
 
 SHARED = {
     "init": """
@@ -64,6 +64,16 @@ device : str or torch.device, default="auto"
 random_state : int, RandomState or None, default=None
     An integer gives the same model again on the same machine and number of threads. It seeds
     what learns from the inference, which itself always draws the same numbers.""",
+    "paper": """
+Parameters
+----------
+**changes
+    Parameters to set otherwise.
+
+Returns
+-------
+estimator
+    Not yet fitted.""",
     "attributes": """
 classes_ : ndarray of shape (n_classes,)
     The sorted labels.
@@ -89,9 +99,9 @@ feature_names_in_ : ndarray of shape (n_features_in_,)
 }
 
 
-def with_shared_docs(cls: Class) -> Class:
-    """Replace each `$name` in the class's docstring."""
-    summary, _, body = (cls.__doc__ or "").partition("\n")
+def with_shared_docs(item: Documented) -> Documented:
+    """Replace each `$name` in the docstring of a class or a function."""
+    summary, _, body = (item.__doc__ or "").partition("\n")
     parts = {name: text.lstrip("\n") for name, text in SHARED.items()}
-    cls.__doc__ = f"{summary}\n{Template(textwrap.dedent(body)).substitute(parts)}"
-    return cls
+    item.__doc__ = f"{summary}\n{Template(textwrap.dedent(body)).substitute(parts)}"
+    return item

@@ -13,6 +13,7 @@ from skuda.baselines._stages.adda import WeightedADDAStage
 from skuda.baselines._stages.explicit_alignment import ExplicitStage
 from skuda.baselines._stages.iwan import IWANStage
 from skuda.baselines._stages.san import SANStage
+from skuda.datasets import load_features
 
 ENTROPY = log(e + 1) - e / (e + 1)  # of softmax([1, 0])
 
@@ -59,6 +60,15 @@ def test_no_discriminator_tells_a_domain_from_itself(model, task, one_thread):
     history = model.set_params(n_steps=100, random_state=0).fit(Xs, ys, Xs).history_
     gaps = [r["discriminator_source"] - r["discriminator_target"] for r in history[-5:]]
     assert max(gaps) < 0.05
+
+
+def test_mdd_adapts_without_ruining_the_source(data_folder, one_thread):
+    (Xs, ys), (Xt, yt) = (
+        load_features(data_folder / f"office31_{name}.npz") for name in ("amazon", "webcam")
+    )
+    model = baselines.MDDClassifier(random_state=0).fit(Xs, ys, Xt)
+    assert model.score(Xt, yt) > 0.8
+    assert model.history_[-1]["classifier_loss"] < 0.6
 
 
 def test_coral_by_hand():

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from math import log
+from math import e, log
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ from stages import set_layer, tiny_problem
 from skuda import ImplicitAlignmentDANN
 from skuda._implicit_alignment.training import AlignmentStage, margin_disparity, ramp
 from skuda._torch.layers import reverse_gradient
+from skuda._torch.loop import train
 from skuda._torch.samplers import RowsByClass
 from skuda.datasets import make_shifted_features
 
@@ -43,13 +44,72 @@ def test_dann_loss_and_its_opposed_gradients_by_hand():
     assert found == pytest.approx(ramp(0.5) * log(3) / 4)
 
 
-def test_mdd_loss_by_hand_with_and_without_the_mask():
+@pytest.mark.parametrize("margin", [2, 4])
+def test_mdd_loss_by_hand(margin):
     logits = torch.tensor([[2.0, 1, 0], [0, 1, 2]])
     adversary = torch.tensor([[3.0, 1, 4], [1, 2, 5]]).log()
-    unmasked, _ = margin_disparity(logits, adversary, torch.tensor([True, True, True]))
-    assert unmasked.item() == pytest.approx(-4 * log(3 / 8) - log(1 - 5 / 8))
-    masked, _ = margin_disparity(logits, adversary, torch.tensor([True, True, False]))
-    assert masked.item() == pytest.approx(-4 * log(3 / 4) - log(1 - 2 / 3))
+    loss, _ = margin_disparity(logits, adversary, margin)
+    assert loss.item() == pytest.approx(-margin * log(3 / 8) - log(1 - 5 / 8))
+
+
+@pytest.mark.parametrize(("sampler", "agreement"), [("random", e / (e + 2)), ("aligned", 1 / 3)])
+def test_mdds_second_head_starts_as_the_first_and_only_it_is_masked(sampler, agreement):
+    stage = aligned_stage(tiny_problem()[0], discrepancy="mdd", sampler=sampler, margin=2)
+    step = stage.step((torch.tensor([0]), torch.tensor([2])), 0.5)  # h names an absent class
+    expected = -2 * log(e / (e + 2)) - log(1 - agreement)
+    assert step.losses["discriminator"][0].item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("mask", "rivals"), [(False, 2), (True, 1)])
+def test_absent_classes_can_be_masked_in_the_classifiers_loss(mask, rivals):
+    stage = aligned_stage(tiny_problem()[0], mask_classifier=mask)
+    loss, _ = stage.step((torch.tensor([0, 1]), torch.tensor([0, 1])), 0.5).losses["classifier"]
+    assert loss.item() == pytest.approx(-log(e / (e + rivals)))
+
+
+@pytest.mark.parametrize(
+    "settings", [{"n_way": 1}, {"n_way": 2}, {"n_way": 2, "mask_classifier": True}], ids=str
+)
+def test_a_skewed_alignment_does_not_bias_the_logits(settings):
+    players, _ = tiny_problem()
+    players.data.Zs[:] = 1
+    stage = aligned_stage(
+        players, alignment=np.array([0.7, 0.2, 0.1]), adversarial_weight=0, **settings
+    )
+    stage.target_proba = lambda Z: Z  # all classes stay in the target
+    list(train(stage, 300, 0.02, 0, 100, False))
+    # The source's rows are all alike, so any preference among the classes is the sampler's.
+    proba = players.network.target_proba(players.data.Zs[:1]).detach()
+    np.testing.assert_allclose(proba, 1 / 3, atol=0.05)
+
+
+@pytest.mark.parametrize(("n_way", "n_classes"), [(None, 3), ("all", 6), (4, 4), (50, 6)])
+def test_the_classes_in_a_batch(n_way, n_classes):
+    players, _ = tiny_problem(6)
+    ((source, _),) = aligned_stage(players, n_way=n_way).batches(1, 0)
+    assert len(players.data.ys[source].unique()) == n_classes
+
+
+def test_an_alignment_without_a_source_class_is_refused(task):
+    with pytest.raises(ValueError, match="at least one of the source's classes"):
+        ImplicitAlignmentDANN(unknown_label=-1, alignment={-1: 1}).fit(*task[:3])
+
+
+def test_the_authors_recipe_runs_and_learns():
+    Xs, ys, Xt, yt = make_shifted_features(shift=0.1, random_state=0)
+    model = ImplicitAlignmentDANN.paper(n_steps=40, hidden_size=64, random_state=0)
+    assert model.fit(Xs, ys, Xt).score(Xt, yt) > 0.85
+    assert model.n_iter_ == 340
+    assert "structure_loss" not in model.history_[-1]
+
+
+@pytest.mark.parametrize("change", [{"margin": 2}, {"mask_classifier": True}, {"n_way": "all"}])
+def test_the_authors_settings_reach_the_training(change, task):
+    plain, changed = (
+        quick(ImplicitAlignmentDANN, discrepancy="mdd", **settings).fit(*task[:3]).history_[-1]
+        for settings in ({}, change)
+    )
+    assert plain["discriminator_loss"] != changed["discriminator_loss"]
 
 
 @given(st.sets(st.integers(0, 7), min_size=3), st.integers(1, 3))

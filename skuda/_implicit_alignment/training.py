@@ -1,5 +1,6 @@
 """Adversarial training on class-aligned batches (Jiang et al. 2020)."""
 
+import copy
 import math
 from collections.abc import Iterable
 
@@ -8,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from skuda._inference.shares import RULED_OUT
+from skuda._torch.domains import class_sums
 from skuda._torch.layers import perceptron, reverse_gradient
 from skuda._torch.loop import Batch, Step
 from skuda._torch.network import (
@@ -17,9 +20,6 @@ from skuda._torch.network import (
 )
 from skuda._torch.samplers import RowsByClass, aligned_batches
 from skuda._torch.stages import NetworkStage, Players
-
-MARGIN = 4.0  # MDD's gamma (Zhang et al. 2019)
-MASKED = -1e4
 
 
 class AlignmentStage(NetworkStage):
@@ -31,26 +31,35 @@ class AlignmentStage(NetworkStage):
         *,
         discrepancy: str = "dann",
         sampler: str = "random",
-        n_way: int | None = None,
+        n_way: int | str | None = None,
         alignment: np.ndarray | None = None,
+        mask_classifier: bool = False,
+        margin: float = 4,
         adversarial_weight: float,
     ) -> None:
         super().__init__(players)
         self.discrepancy, self.sampler = discrepancy, sampler
+        self.mask_classifier, self.margin = mask_classifier, margin
         self.adversarial_weight = adversarial_weight
         uniform = torch.ones_like(self.source_shares) / self.n_outputs
         in_source = self.source_shares > 0  # an open set or a target's labels add classes
         wanted = uniform if alignment is None else uniform.new_tensor(alignment)
         self.alignment = F.normalize(wanted * in_source, p=1, dim=0)
-        self.n_way = n_way
+        self.n_way, self.most_ways = n_way, min(self.data.n_classes, self.batch_size)
+        if alignment is not None:
+            self.most_ways = min(self.most_ways, np.count_nonzero(alignment[: self.data.n_classes]))
         if sampler != "random":
             self.drawn_shares = F.normalize(uniform * in_source, p=1, dim=0)
             if not players.shares_are_fixed:
                 # Balanced batches are meant to free the classifier from the source's shares.
                 self.network.shares = uniform
-        width = self.network.classifier.weight.shape[1]
-        n_out = 1 if discrepancy == "dann" else self.n_outputs
-        self.adversary = perceptron(width, width, n_out, self.generator)
+        if discrepancy == "dann":
+            width = self.network.classifier.weight.shape[1]
+            self.adversary = perceptron(width, width, 1, self.generator)
+        else:
+            # MDD's h' is the twin of h. A new head would start far behind the trained one, and
+            # the encoder would keep it there by ruining the source's classes.
+            self.adversary = copy.deepcopy(self.network.classifier)
 
     @property
     def networks(self) -> list[nn.Module]:
@@ -66,15 +75,18 @@ class AlignmentStage(NetworkStage):
         logits = self.network.classifier(encoded)
         weight = self.adversarial_weight * ramp(progress)
         judged = self.adversary(reverse_gradient(encoded, weight))
+        in_batch, shares = None, self.drawn_shares
+        if self.sampler == "aligned" and (self.mask_classifier or self.discrepancy == "mdd"):
+            in_batch = torch.zeros_like(shares).index_fill_(0, ys, 1)
+            if self.mask_classifier:  # the batch's classes have equal shares, and the others none
+                shares = in_batch
 
         if self.discrepancy == "dann":
             discrepancy, observed = domain_loss(*judged.chunk(2)), domain_outputs(*judged.chunk(2))
         else:
-            in_batch = torch.ones_like(self.alignment, dtype=torch.bool)
-            if self.sampler == "aligned":
-                in_batch = torch.zeros_like(in_batch).index_fill_(0, ys, True)
-            discrepancy, observed = margin_disparity(logits, judged, in_batch)
-        classifier = classification_loss(logits[: len(ys)], ys, self.drawn_shares)
+            masked = judged if in_batch is None else judged * in_batch
+            discrepancy, observed = margin_disparity(logits, masked, self.margin)
+        classifier = classification_loss(logits[: len(ys)], ys, shares)
         losses = {"classifier": classifier, "discriminator": discrepancy}
         return Step({name: (loss, self.networks) for name, loss in losses.items()}, observed)
 
@@ -84,15 +96,21 @@ class AlignmentStage(NetworkStage):
 
         pseudo_labels = self.target_proba(self.data.Zt).argmax(1)
         target_rows = RowsByClass(pseudo_labels, self.n_outputs)
-        eligible = self.alignment > 0
-        # By default a batch has half of the classes found, so that p(y) has a choice to make.
-        n_found = int((eligible & (target_rows.tickets > 0)).sum())
-        n_way = min(self.n_way or max(2, n_found // 2), int(eligible.sum()), self.batch_size)
+        n_way = min(self.wanted_ways(target_rows), self.most_ways)
         shape = n_batches, n_way, self.batch_size // n_way
         source, target = aligned_batches(
             self.source_rows, target_rows, self.alignment, shape, self.generator
         )
+        # Not `alignment`: a class enters a batch once at most, and last if the target lacks it.
+        ys = self.data.ys[source.flatten()]
+        self.drawn_shares = class_sums(torch.ones_like(ys), ys, self.n_outputs).float() / len(ys)
         return zip(source, target, strict=True)
+
+    def wanted_ways(self, target_rows: RowsByClass) -> int:
+        if self.n_way is not None:
+            return self.most_ways if self.n_way == "all" else int(self.n_way)
+        # Half of the classes found, so that p(y) has a choice to make.
+        return max(2, int(((self.alignment > 0) & (target_rows.tickets > 0)).sum()) // 2)
 
 
 def ramp(progress: float) -> float:
@@ -101,16 +119,15 @@ def ramp(progress: float) -> float:
 
 
 def margin_disparity(
-    logits: Tensor, adversary_logits: Tensor, in_batch: Tensor
+    logits: Tensor, adversary_logits: Tensor, margin: float
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """Return MDD's loss: the adversary agrees with the classifier on the source only.
 
-    The first half of the rows is the source's. Classes that are not `in_batch` are masked.
+    The first half of the rows is the source's.
     """
-    predicted = logits.detach().masked_fill(~in_batch, MASKED).argmax(1, keepdim=True)
-    masked = adversary_logits.masked_fill(~in_batch, MASKED)
+    predicted = logits.detach().argmax(1, keepdim=True)
+    others = adversary_logits.scatter(1, predicted, RULED_OUT).logsumexp(1)
     # The log-odds that the adversary agrees, which act as a discriminator's logit.
-    odds = masked.gather(1, predicted)[:, 0] - masked.scatter(1, predicted, MASKED).logsumexp(1)
-    source, target = odds.chunk(2)
-    loss = MARGIN * F.softplus(-source).mean() + F.softplus(target).mean()
+    source, target = (adversary_logits.gather(1, predicted)[:, 0] - others).chunk(2)
+    loss = margin * F.softplus(-source).mean() + F.softplus(target).mean()
     return loss, domain_outputs(source, target)

@@ -102,7 +102,7 @@ class LADAClassifier(NeuralAdapter):
         refresh_every: int = 20,
         source_steps: int | str = "auto",
         source_learning_rate: float = 1e-2,
-        hidden_size: int | str = "auto",
+        hidden_size: int | tuple[int, ...] | str = "auto",
         dropout: float = 0.5,
         weight_decay: float = 3e-3,
         batch_size: int = 128,
@@ -139,18 +139,11 @@ class LADAClassifier(NeuralAdapter):
         self.random_state = random_state
 
     @classmethod
+    @with_shared_docs
     def paper(cls, **changes: Any) -> Self:
         """Return the published recipe, with none of the additions that the default makes.
 
-        Parameters
-        ----------
-        **changes
-            Parameters to set otherwise.
-
-        Returns
-        -------
-        LADAClassifier
-            Not yet fitted.
+        $paper
         """
         return cls(**PAPER | changes)
 

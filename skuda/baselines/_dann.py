@@ -24,7 +24,7 @@ class ReversalBaseline(NeuralAdapter):
         learning_rate: float = 1e-3,
         source_steps: int | str = "auto",
         source_learning_rate: float = 1e-2,
-        hidden_size: int | str = "auto",
+        hidden_size: int | tuple[int, ...] | str = "auto",
         dropout: float = 0.5,
         weight_decay: float = 3e-3,
         batch_size: int = 128,
