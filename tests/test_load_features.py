@@ -9,17 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from feature_files import NAMES, X, Y, assert_loaded, frame, load_text, matlab_73, skip_if_unsafe
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import io, sparse
 from sklearn.datasets import dump_svmlight_file
 
-from skuda.datasets import load_features
-
-X = np.random.default_rng(0).normal(size=(30, 4)).astype(np.float32)
-Y = np.arange(30) % 3
-NAMES = np.array(["Alarm Clock", "Bed", "Café"])[Y]
+from skuda.datasets import _delimited, load_features
 
 
 @pytest.fixture(autouse=True)
@@ -27,31 +24,15 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def frame(X, **columns):
-    return pd.DataFrame(X).add_prefix("f").assign(**columns)
-
-
-def load_text(text, name="f.csv", **options):
-    Path(name).write_text(text, encoding="utf-8", newline="")
-    return load_features(name, **options)
-
-
-def assert_loaded(loaded, X, y):
-    features, labels = loaded
-    assert features.dtype == np.float32
-    assert_array_equal(features.toarray() if sparse.issparse(features) else features, X)
-    if y is None:
-        assert labels is None
-    else:
-        assert labels.dtype.kind == np.asarray(y).dtype.kind
-        assert labels.tolist() == list(y)
-
-
 def save_mat73(path, X, y):
-    with h5py.File(path, "w", userblock_size=512) as file:
+    with matlab_73(path) as file:
         file["fts"], file["labels"] = X.T.astype(float), y[None].astype(float)
-    with open(path, "r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+def save_arff(path, X, y):
+    head = [f"@attribute f{column} numeric" for column in range(X.shape[1])]
+    head += [f"@attribute kind {{{','.join(map(str, np.unique(y)))}}}", "@data"]
+    Path(path).write_text("\n".join([*head, frame(X, y=y).to_csv(header=False, index=False)]))
 
 
 def save_hdf5(path, X, y):
@@ -68,6 +49,9 @@ WRITERS = {
     "spaces.txt": lambda p, X, y: np.savetxt(p, np.c_[X, y]),
     "named.csv.zip": lambda p, X, y: frame(X, label=y, domain="a").to_csv(p),
     "named.csv.gz": lambda p, X, y: frame(X, y=y).to_csv(p, index=False),
+    "weka.arff": save_arff,
+    "flat.parquet": lambda p, X, y: frame(X, label=y).rename(lambda row: -row * row).to_parquet(p),
+    "vectors.parquet": lambda p, X, y: pd.DataFrame({"embedding": [*X], "y": y}).to_parquet(p),
     "plain.npz": lambda p, X, y: np.savez(p, X=X, y=y.astype(float)),
     "row.mat": lambda p, X, y: io.savemat(p, {"fts": X.astype(float), "labels": y}),
     "column.mat": lambda p, X, y: io.savemat(p, {"feas": X, "labels": y[:, None]}),
@@ -77,6 +61,7 @@ WRITERS = {
     "dict.pt": save_tensors,
     "old.pt": partial(save_tensors, _use_new_zipfile_serialization=False),
     "pair.pt": lambda p, X, y: torch.save((torch.tensor(X)[..., None, None], y.tolist()), p),
+    "sparse.pt": lambda p, X, y: torch.save((torch.tensor(X).to_sparse(), torch.tensor(y)), p),
     "zero.svmlight": lambda p, X, y: dump_svmlight_file(X, y, p),
     "one.svmlight": lambda p, X, y: dump_svmlight_file(X, y, p, zero_based=False),
 }
@@ -84,6 +69,7 @@ WRITERS = {
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_form_gives_the_same_arrays(name):
+    skip_if_unsafe(name)
     WRITERS[name](name, X, Y + 1)
     assert_loaded(load_features(name), X, Y + 1)
 
@@ -97,6 +83,7 @@ def office(data_folder):
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_office31_in_every_form(name, office):
+    skip_if_unsafe(name)
     WRITERS[name](name, *office)
     assert_loaded(load_features(name), *office)
 
@@ -166,7 +153,6 @@ def test_layouts_that_need_no_argument(text):
         ("a,gas\n.5,1\n.5,2\n", "labels", "gas", [[0.5]] * 2, [1, 2]),
         ("a,y,class\n.5,1,p\n.5,2,q\n", "labels", "class", [[0.5]] * 2, ["p", "q"]),
         ("x,y\n.5,1\n.5,2.5\n", "labels", None, [[0.5, 1], [0.5, 2.5]], None),
-        (".5,16777217\n.5,1\n", "labels", -1, [[0.5]] * 2, [16777217, 1]),
         ("9,.5,1\n4,.5,2\n", "index", True, [[0.5]] * 2, [1, 2]),
         ("400.5,label\n.5,1\n", "header", True, [[0.5]], [1]),
         ("a,split,y\n.5,train,1\n", "ignore", "split", [[0.5]], [1]),
@@ -204,7 +190,7 @@ def test_another_encoding():
 
 @given(
     row=st.integers(1, 29),
-    fault=st.sampled_from([".5,.5", ".5,.5,.5,.5,1,1", ".5,,.5,.5,1", ".5,.5,.5,.5,"]),
+    fault=st.sampled_from([".5,.5", ".5,.5,.5,.5,1,1", ".5,x,.5,.5,1", ".5,.5,.5,.5,"]),
     header=st.booleans(),
 )
 def test_a_bad_row_is_refused_with_its_line(row, fault, header):
@@ -215,9 +201,12 @@ def test_a_bad_row_is_refused_with_its_line(row, fault, header):
         load_text("\n".join(lines))
 
 
-@pytest.mark.parametrize("name", [n for n in WRITERS if not n.endswith(("csv", "txt", "light"))])
+@pytest.mark.parametrize(
+    "name", [n for n in WRITERS if not n.endswith(("csv", "txt", "light", "arff"))]
+)
 @pytest.mark.parametrize("share", [0, 0.1, 0.6])
 def test_a_cut_off_binary_file_is_refused(name, share):
+    skip_if_unsafe(name)
     WRITERS[name](name, X, Y)
     content = Path(name).read_bytes()
     Path(name).write_bytes(content[: int(share * len(content))])
@@ -273,7 +262,8 @@ def test_labels_in_a_text_file(text, labels):
 
 
 @pytest.mark.parametrize(
-    ("labels", "message"), [(Y[1:], "30 rows"), (np.eye(3)[Y], "30 rows"), (Y / 2, "row 1, '0.5'")]
+    ("labels", "message"),
+    [(Y[1:], "30 rows"), (X, "row 0 .* not one-hot"), (Y / 2, "row 1, '0.5'")],
 )
 def test_labels_that_do_not_fit_blame_their_own_file(labels, message):
     np.save("X.npy", X)
@@ -316,6 +306,7 @@ class LeavesATrace:
 
 @pytest.mark.parametrize("name", ["f.npy", "f.npz", "f.pt"])
 def test_nothing_is_unpickled(name):
+    skip_if_unsafe(name)
     objects = np.array([LeavesATrace()])
     np.save("f.npy", objects)
     np.savez("f.npz", X=X, y=objects)
@@ -361,11 +352,17 @@ def test_mistakes_in_the_call():
         load_text(".5,.5", domain="a")
 
 
-def test_a_csv_loads_in_less_than_twice_its_result():
-    Path("f.csv").write_text("".join(f"{'0.5,' * 512}{row % 3}.0\n" for row in range(2000)))
+def test_a_csv_loads_in_little_more_than_its_result(monkeypatch):
+    monkeypatch.setattr(_delimited, "_BLOCK_CHARACTERS", 2**16)
+    Path("f.csv").write_text("".join(f"{'0.5,' * 512}{row % 3}.0\n" for row in range(4000)))
+    load_text(".5,.5", "imports.csv")
     tracemalloc.start()
-    features, _ = load_features("f.csv")
+    features, labels = load_features("f.csv")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert features.shape == (2000, 512)
-    assert peak < 2 * features.nbytes
+    assert_loaded((features, labels), np.full((4000, 512), 0.5), np.arange(4000) % 3)
+    assert peak < 1.5 * features.nbytes
+
+
+def test_labels_too_large_for_float32_stay_exact():
+    assert_loaded(load_text(".5,16777217\n.5,1\n"), [[0.5]] * 2, [16777217, 1])

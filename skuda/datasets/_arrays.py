@@ -1,60 +1,79 @@
-"""Read files of named arrays: NumPy, MATLAB, HDF5 and PyTorch."""
+"""Open files of named arrays, and decide which array is what."""
 
 import pickle
-import zipfile
+import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from math import prod
 from typing import Any
+from zipfile import is_zipfile
 
 import numpy as np
 from scipy import io, sparse
 
 from skuda._extras import import_extra
-from skuda.datasets._contents import Column, Contents, abridged, find_name, role_of
+from skuda._validation import sparse_from_tensor
+from skuda.datasets._contents import Contents, abridged, find_name, role_of
+from skuda.datasets._request import Request
+from skuda.datasets._table import listed
 
 Arrays = Mapping[str, Any]
+_FEATURES_WORD = re.compile(r"(?i)^x|x$|(?<=[\W_])x|features?|feats?|feas?|fts|embeddings?|data")
 
 
 @contextmanager
-def _open_npy(path: Path) -> Iterator[Arrays]:
-    yield {"array": np.lib.format.open_memmap(path, mode="r")}
+def _open_npz(request: Request) -> Iterator[Arrays]:
+    with request.path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+        request.check_size(sum(member.file_size for member in arrays.zip.infolist()))
+        yield {"array": sparse.load_npz(request.path)} if "indptr" in arrays else arrays
 
 
 @contextmanager
-def _open_npz(path: Path) -> Iterator[Arrays]:
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-        yield {"array": sparse.load_npz(path)} if "indptr" in arrays else arrays
+def _open_hdf5(request: Request) -> Iterator[Arrays]:
+    h5py, names = import_extra("h5py", "files"), list[str]()
+    with h5py.File(request.path, "r") as root:
+        root.visit(names.append)
+        # MATLAB keeps the contents of cells under #refs#.
+        items = {name: root.get(name) for name in [*root, *names] if name[0] != "#"}
+        arrays = {name: item for name, item in items.items() if isinstance(item, h5py.Dataset)}
+        request.check_size(sum(array.nbytes for array in arrays.values() if array.size))
+        yield arrays
 
 
 @contextmanager
-def _open_hdf5(path: Path) -> Iterator[Arrays]:
-    h5py = import_extra("h5py", "files")
-    with h5py.File(path, "r") as file:
-        yield {name: item for name, item in file.items() if isinstance(item, h5py.Dataset)}
-
-
-@contextmanager
-def _open_mat(path: Path) -> Iterator[Arrays]:
-    if io.matlab.matfile_version(str(path))[0] == 2:
-        # Version 7.3 is HDF5, in column-major order.
-        with _open_hdf5(path) as arrays:
-            yield {name: array[()].T for name, array in arrays.items()}
+def _open_mat(request: Request) -> Iterator[Arrays]:
+    if io.matlab.matfile_version(path := str(request.path))[0] == 2:
+        with _open_hdf5(request) as arrays:
+            yield {name: _from_matlab_hdf5(array) for name, array in arrays.items()}
     else:
+        request.check_size(sum(prod(s) for _, s, kind in io.whosmat(path) if kind != "sparse"))
         yield {name: a for name, a in io.loadmat(path).items() if not name.startswith("__")}
 
 
-@contextmanager
-def _open_torch(path: Path) -> Iterator[Arrays]:
+def _from_matlab_hdf5(array: Any) -> np.ndarray:
+    values, kind = array[()].T, np.bytes_(array.attrs.get("MATLAB_class", ""))
+    if "MATLAB_object_decode" in array.attrs:  # strings and categoricals, in a closed format
+        return np.zeros(values.shape, "V1")
+    if kind == b"cell":
+        return np.fromiter((_from_matlab_hdf5(array.file[cell]) for cell in values.flat), object)
+    return np.array(["".join(map(chr, row.flat)) for row in values]) if kind == b"char" else values
+
+
+def _open_torch(request: Request) -> AbstractContextManager[Arrays]:
     import torch
 
     def to_numpy(value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return value
-        return (value.float() if value.dtype == torch.bfloat16 else value).detach().numpy()
+        is_sparse = value.layout != torch.strided
+        request.check_size(8 * len(value) if is_sparse else value.nbytes)
+        value = value.float() if value.dtype == torch.bfloat16 else value
+        return sparse_from_tensor(value) if is_sparse else value.detach().numpy()
 
+    if torch.__version__ < "2.10":  # This compares by number.
+        raise ValueError("torch below 2.10 can run code hidden in it. Upgrade torch, or use .npz.")
     try:
-        saved = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+        saved = torch.load(request.path, "cpu", weights_only=True, mmap=is_zipfile(request.path))
     except pickle.UnpicklingError as error:
         raise ValueError(
             "it is damaged or holds more than tensors, and pickled objects are never loaded. "
@@ -64,64 +83,73 @@ def _open_torch(path: Path) -> Iterator[Arrays]:
         saved = dict(zip("Xy", saved, strict=True))
     if not isinstance(saved, dict):
         saved = {"array": saved}
-    yield {str(name): to_numpy(value) for name, value in saved.items()}
+    return nullcontext({str(name): to_numpy(value) for name, value in saved.items()})
 
 
-OPENERS: dict[str, Callable[[Path], AbstractContextManager[Arrays]]] = {
-    "npy": _open_npy,
+OPENERS: dict[str, Callable[[Request], AbstractContextManager[Arrays]]] = {
+    "npy": lambda r: nullcontext({"array": np.lib.format.open_memmap(r.path, mode="r")}),
     "npz": _open_npz,
     "mat": _open_mat,
-    "h5": _open_hdf5,
-    "hdf5": _open_hdf5,
-    "pt": _open_torch,
-    "pth": _open_torch,
+    **dict.fromkeys(["h5", "hdf5"], _open_hdf5),
+    **dict.fromkeys(["pt", "pth"], _open_torch),
 }
 
 
-def read_arrays(
-    format: str,
-    path: Path,
-    *,
-    features: str | None = None,
-    labels: Column | None = "auto",
-    domain_column: Column | None = "auto",
-) -> Contents:
-    with OPENERS[format](path) as arrays:
-        labels_name = find_name(arrays, "labels", labels)
-        domains_name = find_name(arrays, "domain_column", domain_column)
-        unknown = [n for n in arrays if role_of(n) is None and n not in (labels_name, domains_name)]
-        name = find_name(arrays, "features", features or "auto")
-        if name is None and len(unknown) == 1:
-            name = unknown[0]
-        if name is None:
-            raise ValueError(f"it has {abridged(arrays)}. Choose with features= and labels=.")
-        unknown = [other for other in unknown if other != name]
-        if labels == "auto" and labels_name is None and unknown:
-            raise ValueError(
-                f"{abridged(unknown)} may be its labels. Pass labels={unknown[0]!r} if so, "
-                "or labels=None."
-            )
-        y, domains = (None if n is None else _load(arrays, n) for n in (labels_name, domains_name))
-        return Contents(_as_matrix(_load(arrays, name), name), y, domains)
+def read_arrays(request: Request) -> Contents:
+    with OPENERS[request.format](request) as arrays:
+        return choose_arrays(arrays, request)
 
 
-def read_label_array(format: str, path: Path, labels: Column | None) -> np.ndarray:
-    with OPENERS[format](path) as arrays:
-        name = find_name(arrays, "labels", labels)
+def choose_arrays(arrays: Arrays, request: Request) -> Contents:
+    labels, domains = request.labels, find_name(arrays, "domain_column", request.domain_column)
+    unknown = [name for name in arrays if role_of(name) is None and name not in (labels, domains)]
+    likely = [*{*unknown} - {_partner(name, arrays) for name in unknown}]
+    name = find_name(arrays, "features", request.features or "auto")
+    if name is None and len(likely) != 1:
+        raise ValueError(f"it has {abridged(arrays)}. Choose with features= and labels=.")
+    partner = _partner(name := name or likely[0], arrays)
+    paired = labels == "auto" and partner and name in unknown
+    own = partner if paired else find_name(arrays, "labels", labels)
+    doubts = [other for other in unknown if other != name and own is None]
+    if name in unknown and _FEATURES_WORD.search(name) and "features" in map(role_of, arrays):
+        doubts = doubts or listed(own)  # Beside both x and xt, y may be those of x alone.
+    if labels == "auto" and doubts and not paired:
+        raise ValueError(
+            f"{abridged(doubts)} may be the labels of {name!r}. Pass labels={doubts[0]!r} if so, "
+            "or labels=None."
+        )
+    X, y, transpose = _as_matrix(_load(arrays, name), name), _load(arrays, own), request.transpose
+    if transpose is None and (witness := own or partner):
+        transpose = X.shape[0] not in (shape := np.shape(arrays[witness])) and X.shape[1] in shape
+    if transpose:
+        X = X.T.tocsr() if sparse.issparse(X) else X.T
+    return Contents(X, y, _load(arrays, domains))
+
+
+def _partner(name: str, arrays: Arrays) -> str | None:
+    """Find the labels that are named after these features: yt for xt, Y_src for X_src."""
+    words = ("y", "label", "labels", "gnd")
+    wanted = {_FEATURES_WORD.sub(word, name.lower(), count=1) for word in words} - {name.lower()}
+    return next((other for other in arrays if other.lower() in wanted), None)
+
+
+def read_label_array(request: Request) -> Contents:
+    with OPENERS[request.format](request) as arrays:
+        name = find_name(arrays, "labels", request.labels)
         if name is None and len(arrays) != 1:
             raise ValueError(f"it has {abridged(arrays)}. Choose one with labels=.")
-        return _load(arrays, name or next(iter(arrays)))
+        return Contents(None, _load(arrays, name or next(iter(arrays))))
 
 
-def _load(arrays: Arrays, name: str) -> Any:
+def _load(arrays: Arrays, name: str | None) -> Any:
     try:
-        array = arrays[name]
+        array = None if name is None else arrays[name]
     except ValueError as error:
         raise ValueError(
             f"{name!r} cannot be read ({error}). Pickled objects are never loaded: "
             "save numbers, or text as np.array(values, dtype=str)."
         ) from error
-    return array if sparse.issparse(array) else np.asanyarray(array)
+    return array if array is None or sparse.issparse(array) else np.asanyarray(array)
 
 
 def _as_matrix(X: Any, name: str) -> Any:

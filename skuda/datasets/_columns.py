@@ -1,172 +1,144 @@
-"""Decide which columns of a delimited file are features, labels, domains and index."""
+"""Decide which columns of a table are features, labels, domains and index."""
 
-from collections.abc import Sequence
-from io import TextIOWrapper
-from pathlib import Path
+import re
+from collections.abc import Collection
 
 import numpy as np
 
-from skuda.datasets._compressed import open_bytes
-from skuda.datasets._contents import Column, Contents, find_name, role_of
-from skuda.datasets._delimited import Table, is_number
+from skuda.datasets._contents import MISSING, Contents, find_name, is_number, role_of
+from skuda.datasets._labels import from_one_hot
+from skuda.datasets._request import Request
+from skuda.datasets._table import Table, listed
 
 _BLOCK_ROWS = 256
-_LARGEST_EXACT_FLOAT32 = 2**24
 _ROWS_THAT_REPEAT_A_LABEL = 20
-_MAYBE_AN_INDEX = (
-    "its first column holds whole numbers that may be an index. Pass index=True if it is, "
-    "index=False if it is a feature, or labels=0."
-)
+_OTHER_ROLES = ("labels", "domain_column", "index")
+_DUMMY = re.compile(r"(?i)^(y|label|class|target)_")  # as pd.get_dummies names them
+_MAYBE_AN_INDEX = "its first column may be an index. Pass index=True, index=False or labels=0."
 
 
-def read_table(
-    path: Path,
-    *,
-    features: str | None = None,
-    labels: Column | None = "auto",
-    domain_column: Column | None = "auto",
-    ignore: Column | Sequence[Column] = (),
-    index: bool | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    encoding: str = "utf-8-sig",
-) -> Contents:
-    with TextIOWrapper(open_bytes(path, features), encoding) as file:
-        table = Table(file, header, delimiter, decimal)
-        label_at = _find_column(table, "labels", labels)
-        domain_at = _find_column(table, "domain_column", domain_column)
-        ignore = [ignore] if isinstance(ignore, Column) else ignore
-        ignored = {_find_column(table, "ignore", column) for column in ignore}
-        if labels == "auto" and label_at in ignored:
-            label_at = None
-        set_aside = {label_at, domain_at, 0 if index else None, *ignored}
-        by_name = {
-            column
-            for column, name in enumerate(table.names)
-            if (not name or role_of(name) not in (None, "features")) and column not in set_aside
-        }
-        by_value = {column for column, cell in enumerate(table.first_row) if not is_number(cell)}
-        table.read(column for column in set_aside | by_name | by_value if column is not None)
+def choose_columns(table: Table, request: Request) -> Contents:
+    names, numbers, auto = table.names, table.numbers, request.labels == "auto"
+    blocks = np.split(numbers, range(_BLOCK_ROWS, len(numbers), _BLOCK_ROWS))
+    whole = ~np.any([(block > np.floor(block)).any(axis=0) for block in blocks], axis=0)
+    lowest, highest = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    discrete = whole & (lowest < highest)  # A network's dead units are constant, and no evidence.
 
-    set_aside |= by_name - _restore_measurements(table, by_name)
-    set_aside |= {column for column, cells in table.text.items() if (cells == "").all()}
-    columns = [column for column in range(table.width) if column not in set_aside]
-    whole = _whole_number_columns(table)
-    if index is None and len(columns) > 1 and columns[0] == 0 and _starts_with_index(table, whole):
+    kept, ignored = _find(table, request, "keep"), _find(table, request, "ignore")
+    label_at = _find(table, request, "labels", kept + ignored)
+    domain_at = _find(table, request, "domain_column", kept)
+    taken = {*label_at, *domain_at, *ignored, 0 if request.index else None}
+    # Fractions are features under any name, as in a file of x, y and z.
+    named = {c for c, name in enumerate(names) if not name or role_of(name) in _OTHER_ROLES}
+    by_name = {column for column in named - taken - {*kept} if whole[column]}
+    filled = np.flatnonzero(~np.isnan(lowest) | bool(names))  # Lines may end with a delimiter.
+    columns = [c for c in range(filled[0], filled[-1] + 1) if c not in taken and c not in by_name]
+    may_index = request.index is None and 0 not in kept and len(columns) > 1 and columns[0] == 0
+    if may_index and whole[0] and _is_index(table.values(0)):
         del columns[0]
-    if labels == "auto" and label_at is None and len(columns) > 1:
-        label_at = _unnamed_label_column(table, columns, whole)
-    columns = [column for column in columns if column != label_at]
+    dummies = [c for c in columns if names and _DUMMY.match(names[c]) and c not in kept]
+    unnamed = auto and not label_at and len(columns) > 1
+    if not label_at and len(dummies) > 1 and np.isin(numbers[:, dummies], (0, 1)).all():
+        label_at = dummies
+    elif unnamed and (whole[columns[-1]] or discrete[columns[0]]):
+        _refuse_text(table, columns[:-1])
+        is_class = request.format == "arff" and whole[columns[-1]]  # Weka's convention
+        label_at = [_last_if_labels(table, columns, discrete, is_class)]
+    columns = [column for column in columns if column not in label_at]
     _refuse_text(table, columns)
-    if not columns:
-        raise ValueError("it has no feature columns.")
-    # An index repeats where data frames were joined.
-    if index is None and not table.names and _discrete(table, columns, whole) == [0] != columns:
+    rivals = [column for column in columns if discrete[column]]
+    if may_index and not names and rivals == [0] != columns:  # It repeats where frames were joined.
         raise ValueError(_MAYBE_AN_INDEX)
-    y, domains = (None if c is None else _values(table, c) for c in (label_at, domain_at))
-    return Contents(_keep_columns(table.numbers, columns), y, domains, table.line_numbers)
+    for column in by_name | {*(label_at if auto and names and rivals else ())}:
+        if discrete[column] and columns:
+            _refuse_misleading_name(names[column], table.values(column), column < columns[0])
+    y = None if request.labels is None else _labels(table, label_at)
+    domains = _labels(table, domain_at)
+    # Close the gaps in place, since a copy would double the memory.
+    X = numbers.reshape(-1)[: len(numbers) * len(columns)].reshape(len(numbers), len(columns))
+    for start, block in zip(range(0, len(X), _BLOCK_ROWS), blocks, strict=True):
+        X[start : start + _BLOCK_ROWS] = block.take(columns, axis=1)
+    return Contents(X, y, domains, table.line_numbers)
 
 
-def read_label_column(path: Path, labels: Column | None, encoding: str) -> Contents:
-    with TextIOWrapper(open_bytes(path), encoding) as file:
-        table = Table(file)
-        column = _find_column(table, "labels", labels)
-        # Two columns are a name or an index, then the label.
-        if column is None and table.width > 2:
-            raise ValueError(f"it has {table.width} columns. Choose one with labels=.")
-        table.read(range(table.width))
-    values = table.text[table.width - 1 if column is None else column]
-    return Contents(None, values, None, table.line_numbers)
+def choose_label_column(table: Table, request: Request) -> Contents:
+    columns = _find(table, request, "labels") or list(range(table.numbers.shape[1]))
+    if len(columns) == 2 and (table.numbers[:, columns].sum(axis=1) != 1).any():
+        del columns[0]  # a name or an index, then the label
+    return Contents(None, _labels(table, columns), None, table.line_numbers)
 
 
-def _find_column(table: Table, argument: str, wanted: Column | None) -> int | None:
-    if isinstance(wanted, int | np.integer):
-        if isinstance(wanted, bool) or not -table.width <= wanted < table.width:
-            raise ValueError(f"{argument}={wanted} is not one of its {table.width} columns.")
-        return int(wanted) % table.width
-    name = find_name(table.names, argument, wanted)
-    return None if name is None else table.names.index(name)
+def _find(table: Table, request: Request, argument: str, taken: Collection[int] = ()) -> list[int]:
+    found, width = [], table.numbers.shape[1]
+    for wanted in listed(getattr(request, argument)):
+        if isinstance(wanted, str):
+            names = [
+                name for c, name in enumerate(table.names) if wanted != "auto" or c not in taken
+            ]
+            found += map(table.names.index, listed(find_name(names, argument, wanted)))
+        elif isinstance(wanted, bool) or not -width <= wanted < width:
+            raise ValueError(f"{argument}={wanted} is not one of its {width} columns.")
+        else:
+            found.append(int(wanted) % width)
+    return found
 
 
-def _values(table: Table, column: int) -> np.ndarray:
-    return table.text[column] if column in table.text else table.numbers[:, column].copy()
+def _labels(table: Table, columns: list[int]) -> np.ndarray | None:
+    if len(columns) < 2:
+        return table.values(columns[0]) if columns else None
+    codes, names = from_one_hot(table.numbers[:, columns]), table.names
+    return np.array([_DUMMY.sub("", names[c]) for c in columns])[codes] if names else codes
 
 
-def _whole_number_columns(table: Table) -> np.ndarray:
-    whole = np.ones(table.width, dtype=bool)
-    for start in range(0, len(table.numbers), _BLOCK_ROWS):
-        block = table.numbers[start : start + _BLOCK_ROWS]
-        whole &= ((block == np.round(block)) | np.isnan(block)).all(axis=0)
-    return whole
+def _holds_names(values: np.ndarray) -> bool:
+    return values.dtype.kind == "U" and not any(is_number(v.replace(",", ".")) for v in values)
 
 
-def _restore_measurements(table: Table, columns: set[int]) -> set[int]:
-    """Fractions are features under any name, as in a file of x, y and z."""
-    restored = set()
-    for column in columns:
-        cells = table.text[column]
-        if all(map(is_number, cells)) and (cells.astype(float) % 1 > 0).any():
-            table.numbers[:, column] = table.text.pop(column).astype(float)
-            restored.add(column)
-    return restored
-
-
-def _discrete(table: Table, columns: list[int], whole: np.ndarray) -> list[int]:
-    # Constant columns are no evidence: a network's dead units are always zero.
-    return [c for c in columns if whole[c] and len(np.unique(_values(table, c))) > 1]
-
-
-def _holds_names(cells: np.ndarray) -> bool:
-    return not any(is_number(cell.replace(",", ".")) for cell in cells)
-
-
-def _starts_with_index(table: Table, whole: np.ndarray) -> bool:
-    values = _values(table, 0)
-    if not whole[0] or len(values) < 2 or len(np.unique(values)) < len(values):
-        return False
-    if 0 in table.text:
-        return _holds_names(values)
+def _is_index(values: np.ndarray) -> bool:
+    distinct = len(np.unique(values)) == len(values) > 1
+    if not distinct or values.dtype.kind == "U":
+        return distinct and _holds_names(values)
     if values[0] in (0, 1) and (np.diff(values) == 1).all():
         return True
     raise ValueError(_MAYBE_AN_INDEX)
 
 
-def _unnamed_label_column(table: Table, columns: list[int], whole: np.ndarray) -> int | None:
-    """The last column, where it alone could be labels; None where neither end could be."""
-    *others, last = columns
-    _refuse_text(table, others)
-    discrete, values = _discrete(table, columns, whole), _values(table, last)
-    if not whole[last] and columns[0] not in discrete:
-        return None
-    if (
-        discrete == [last]
-        and (not table.names or is_number(table.names[last]))
-        and len(np.unique(values)) < max(len(values), _ROWS_THAT_REPEAT_A_LABEL)
-        and (_holds_names(values) if last in table.text else values.max() < _LARGEST_EXACT_FLOAT32)
-    ):
+def _last_if_labels(table: Table, columns: list[int], discrete: np.ndarray, usual: bool) -> int:
+    """Return the last column, if it alone could be labels or its format puts them there."""
+    last, values = columns[-1], table.values(columns[-1])
+    alone = discrete[last] and discrete[columns].sum() == 1
+    if not _holds_names(values):
+        _refuse_text(table, [last])
+    likely = usual or (alone and (not table.names or is_number(table.names[last])))
+    if likely and len(np.unique(values)) < max(len(values), _ROWS_THAT_REPEAT_A_LABEL):
         return last
-    _refuse_text(table, [last])
-    suspect = last if whole[last] else columns[0]
+    suspect = columns[0] if discrete[columns[0]] and not discrete[last] else last
     raise ValueError(
-        f"{table.describe(suspect)} holds only whole numbers, so it may be labels or a feature. "
-        f"Pass labels={-1 if suspect == table.width - 1 else suspect} if it is the labels, or "
-        "labels=None if the file has none."
+        f"column {table.names[suspect] if table.names else suspect!r} may be labels or a feature. "
+        f"Pass labels={-1 if suspect == len(discrete) - 1 else suspect} if it is the labels, a "
+        "list of columns if they are one-hot, or labels=None if the file has none."
     )
+
+
+def _refuse_misleading_name(name: str, values: np.ndarray, leads: bool) -> None:
+    """Whole-number features are often called category or index."""
+    if values.dtype.kind == "U" or name.lower() not in ("category", "index", "idx"):
+        return
+    counts = (leads and len(np.unique(values)) == len(values)) or np.median(np.diff(values)) == 1
+    if name.lower() == "category" or not counts:
+        raise ValueError(
+            f"{name!r} may be a feature. Pass keep={name!r} if so, ignore={name!r} to leave it "
+            "out, and labels= to say which column holds the labels."
+        )
 
 
 def _refuse_text(table: Table, columns: list[int]) -> None:
     for column in columns:
-        if column in table.text:
-            cell = table.first_row[column]
-            raise ValueError(table.not_a_number(table.line_numbers[0], column, cell))
-
-
-def _keep_columns(numbers: np.ndarray, columns: list[int]) -> np.ndarray:
-    """Close the gaps in place, since a copy would double the memory."""
-    shape = len(numbers), len(columns)
-    kept = numbers.reshape(-1)[: shape[0] * shape[1]].reshape(shape)
-    for start in range(0, len(numbers), _BLOCK_ROWS):
-        rows = slice(start, start + _BLOCK_ROWS)
-        kept[rows] = numbers[rows].take(columns, axis=1)
-    return kept
+        if column in table.exact and (cells := table.exact[column]).dtype.kind == "U":
+            row = np.argmin([cell in MISSING or bool(is_number(cell)) for cell in cells])
+            lines, name = table.line_numbers, table.names[column] if table.names else column
+            raise ValueError(
+                f"{f'row {row}' if lines is None else f'line {lines[row]}'} has "
+                f"{cells[row][:40]!r} in column {name!r}, not a number. Correct it, or pass "
+                f"labels={name!r}, domain_column={name!r}, ignore={name!r} or decimal=."
+            )

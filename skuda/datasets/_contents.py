@@ -1,18 +1,17 @@
 """What every reader returns, and the names by which it knows the parts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-import numpy as np
-
-Column = str | int
+MISSING = ("", "?", "nan", "NaN", "NA", "N/A", "#N/A", "NULL", "null", "<NA>")
+is_number = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I).fullmatch
 
 _USUAL_NAMES = {
     "features": r"x|fts|feas?|feats?|features?|embeddings?|data",
     "labels": r"y(true)?|gnd|(class|true)?(label|target|class|category)(e?s)?(ids?|idx|names?)?",
     "domain_column": r"(sample)?domain(s|ids?|idx|names?|labels?)?",
-    "index": r"unnamed\d+|index|idx|(row|sample|image|img|file)?(id|name|path)s?|files?",
+    "index": r"unnamed\d+|index(level\d+)?|idx|(row|sample|image|img|file)?(id|name|path)s?|files?",
 }
 
 
@@ -20,7 +19,7 @@ class Contents(NamedTuple):
     X: Any
     labels: Any = None
     domains: Any = None
-    line_numbers: np.ndarray | None = None
+    line_numbers: Any = None
 
 
 def role_of(name: str) -> str | None:
@@ -28,16 +27,11 @@ def role_of(name: str) -> str | None:
     return next((role for role, usual in _USUAL_NAMES.items() if re.fullmatch(usual, plain)), None)
 
 
-def find_name(names: Iterable[str], role: str, wanted: Column | None = "auto") -> str | None:
+def find_name(names: Collection[str], role: str, wanted: Any) -> str | None:
     """Find the name that the argument `role` asks for, or with "auto" the usual one."""
-    names = list(names)
-    if wanted is None:
-        return None
-    if wanted != "auto":
-        if wanted not in names:
-            raise ValueError(f"{role}={wanted!r} is not among its names: {abridged(names)}.")
-        return str(wanted)
-    found = [name for name in names if role_of(name) == role]
+    if wanted not in ("auto", None, *names):
+        raise ValueError(f"{role}={wanted!r} is not among its names: {abridged(names)}.")
+    found = [name for name in names if role_of(name) == role] if wanted == "auto" else [wanted]
     if len(found) > 1:
         raise ValueError(f"it has {abridged(found)}. Choose one, as in {role}={found[0]!r}.")
     return found[0] if found else None

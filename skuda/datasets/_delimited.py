@@ -1,172 +1,125 @@
-"""Parse delimited text into numbers and text, without deciding what the columns mean."""
+"""Find where a text table starts and how it is punctuated, and hand its rows to pyarrow."""
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from functools import partial
-from itertools import chain, dropwhile, islice
-from typing import IO
+from collections.abc import Iterator, Sequence
+from io import BytesIO, TextIOWrapper
+from itertools import chain, dropwhile, islice, takewhile
+from typing import Any
 
 import numpy as np
 
-from skuda.datasets._contents import abridged, role_of
+from skuda.datasets._contents import MISSING, abridged, is_number, role_of
+from skuda.datasets._request import Request
+from skuda.datasets._table import Table, exact_columns, gather
 
-_HEAD_LINES = 10
-_SNIFFED_CHARACTERS = 2000
-_BLANK = re.compile(r'[\s,;|"]*')
-_COMMA_IN_NUMBER = re.compile(r"(?<=\d),(?=\d)")
+Lines = Iterator[tuple[int, str]]
+
+_BLOCK_CHARACTERS = 2**22
+_FIXES = "Correct that line, or pass ignore=, delimiter= or decimal=."
+_NO_ROW = re.compile(r'[\s,;|"]*$|#+( |$)')
+_ATTRIBUTE = re.compile(r"""(?im)^@attribute\s+(['"]?)(.+?)\1[\s{]""")
+_SINGLE_QUOTE = re.compile(r"(?:^|(?<=,))\s*'|'(?=\s*,|$)")
 # Leaves out 1,234, where the comma could separate thousands.
 _DECIMAL_COMMA = re.compile(r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d+,\d+([eE][-+]?\d+)?")
 
 
-class Table:
-    """The names and first row of a delimited file, and after `read` its values."""
-
-    def __init__(
-        self,
-        file: IO[str],
-        header: bool | None = None,
-        delimiter: str | None = None,
-        decimal: str | None = None,
-    ) -> None:
-        lines = ((n, line) for n, line in enumerate(file, 1) if not _BLANK.fullmatch(line))
-        head = list(islice(lines, _HEAD_LINES))
-        if not head:
-            raise ValueError("it is empty.")
-        self._delimiter = delimiter or _sniff_delimiter([line for _, line in head])
-        rows = [self._split(line) for _, line in head]
-        self._decimal_comma = decimal == "," or (
-            decimal is None and any(map(_DECIMAL_COMMA.fullmatch, chain(*rows)))
-        )
-        if self._decimal_comma and self._delimiter == ",":
-            raise ValueError("it separates both columns and decimals by commas; change one.")
-        rows = [self._split(self._with_points(line)) for _, line in head]
-        if len(rows[-1]) > 1:
-            rows = list(dropwhile(_is_title, rows)) or rows
-        head = head[-len(rows) :]
-        if header is None:
-            header = _has_header(rows[0], rows[min(1, len(rows) - 1)], head[0][0])
-        if header and len(rows) == 1:
-            raise ValueError("it has a header and no rows.")
-        self.width = len(rows[0])
-        self.names = [name.lstrip("# ") for name in rows[0]] if header else []
-        self.first_row = rows[header]
-        self._line_number, self._line = head[header]
-        self._lines = chain(head[header:], lines)
-        self._check_width(self.first_row)
-
-    def read(self, text_columns: Iterable[int]) -> None:
-        """Fill `numbers` (with zeros in the text columns), `text` and `line_numbers`."""
-        text: dict[int, list[str]] = {column: [] for column in text_columns}
-        line_numbers = []
-
-        def keep_text(cells: list[str], cell: str) -> float:
-            cells.append(cell.strip())
-            return 0.0
-
-        def tracked_lines() -> Iterator[str]:
-            for number, line in self._lines:
-                self._line_number, self._line = number, line
-                line_numbers.append(number)
-                yield self._with_points(line)
-
-        try:
-            self.numbers = self._parse(
-                tracked_lines(),
-                np.float32,
-                {column: partial(keep_text, cells) for column, cells in text.items()},
-            )
-        except ValueError as error:
-            if not isinstance(error, UnicodeError):
-                self._explain_current_line(text)
-            raise
-        self.text = {column: np.array(cells) for column, cells in text.items()}
-        self.line_numbers = np.array(line_numbers)
-
-    def describe(self, column: int) -> str:
-        return f"column {self.names[column]!r}" if self.names else f"column {column}"
-
-    def not_a_number(self, line_number: int, column: int, cell: str) -> str:
-        fault = f"line {line_number} has {cell!r} in {self.describe(column)}, not a number."
-        if is_number(cell.replace(",", ".")):
-            return f"{fault} If the comma is a decimal mark, pass decimal=','."
-        return (
-            f"{fault} Correct it or, if the column is no feature, pass labels={column}, "
-            f"domain_column={column} or ignore=[{column}]."
-        )
-
-    def _parse(self, lines: Iterable[str], dtype: type, converters: dict | None) -> np.ndarray:
-        return np.loadtxt(
-            lines,
-            dtype,
-            comments=None,
-            delimiter=None if self._delimiter == " " else self._delimiter,
-            converters=converters,
-            ndmin=2,
-            encoding="utf-8",
-            quotechar='"',
-        )
-
-    def _split(self, line: str) -> list[str]:
-        return [cell.strip() for cell in self._parse([line], object, None)[0]]
-
-    def _with_points(self, line: str) -> str:
-        return _COMMA_IN_NUMBER.sub(".", line) if self._decimal_comma else line
-
-    def _check_width(self, cells: list[str]) -> None:
-        if len(cells) != self.width:
-            raise ValueError(
-                f"line {self._line_number} has {len(cells)} values where the lines above have "
-                f"{self.width}. The file is ragged or cut off, or needs delimiter=."
-            )
-
-    def _explain_current_line(self, text_columns: Iterable[int]) -> None:
-        cells = self._split(self._with_points(self._line))
-        self._check_width(cells)
-        for column, cell in enumerate(cells):
-            if column not in text_columns and not is_number(cell):
-                raise ValueError(self.not_a_number(self._line_number, column, cell))
+def read_text(request: Request) -> Table:
+    with TextIOWrapper(request.open(request.features), request.encoding or "utf-8-sig") as text:
+        return (_read_arff if request.format == "arff" else _read_csv)(enumerate(text, 1), request)
 
 
-def is_number(cell: str) -> bool:
-    with suppress(ValueError):
-        float(cell)
-        return "_" not in cell  # Python reads 0_1 as a number; NumPy does not.
-    return False
+def _read_arff(lines: Lines, request: Request) -> Table:
+    lines = ((n, line.strip()) for n, line in lines if line.strip()[:1] not in "%")
+    head = "\n".join(line for _, line in takewhile(lambda x: x[1].lower()[:5] != "@data", lines))
+    if (first := next(lines, (0, "")))[1].startswith("{"):
+        raise ValueError("it is sparse ARFF. Save it as dense ARFF, or as svmlight.")
+    rows = ((n, _SINGLE_QUOTE.sub('"', line)) for n, line in chain([first], lines) if line)
+    return _parse(rows, [name for _, name in _ATTRIBUTE.findall(head)], ",", ".", request)
 
 
-def _sniff_delimiter(lines: list[str]) -> str:
-    sniffer = csv.Sniffer()
-    # Commas and spaces also occur inside values, so they come last.
-    sniffer.preferred = ["\t", ";", "|", ",", " "]
-    line = max(lines[-2:], key=len)
-    # Spaces alone may be part of a class name.
-    candidates = "\t;|, " if any(map(is_number, line.split())) else "\t;|,"
-    with suppress(csv.Error):  # one column
-        return sniffer.sniff(line[:_SNIFFED_CHARACTERS].replace('"', ""), candidates).delimiter
-    return ","
+def _read_csv(lines: Lines, request: Request) -> Table:
+    comment, first = "", (0, "")
+    while _NO_ROW.match(first[1]) and (line := next(lines, None)):
+        comment, first = first[1].lstrip("# ") if first[1][:1] == "#" else comment, line
+    lines = (line for line in chain([first], lines) if not _NO_ROW.match(line[1]))
+    if not (head := list(islice(lines, 10))):
+        raise ValueError("it is empty.")
+    delimiter = request.delimiter or _choose_delimiter([line for _, line in head[-2:]])
+    rows = [_split(line, delimiter) for _, line in head]
+    decimal = request.decimal or ("," if any(map(_DECIMAL_COMMA.fullmatch, chain(*rows))) else ".")
+    if len(rows[-1]) > 1:  # A title has one cell.
+        rows = list(dropwhile(lambda r: not any(r[1:]) and _is_text(r[0]), rows)) or rows
+    head, names = head[-len(rows) :], _split(comment, delimiter)  # np.savetxt's header is a comment
+    if request.header is False or not 1 < len(names) == len(rows[0]):
+        names = []
+    if (request.header and not names) or (request.header is None and _has_header(*rows[:2])):
+        names = [name.lstrip("# ") for name in _split(head.pop(0)[1], delimiter)]
+    return _parse(chain(head, lines), names, delimiter, decimal, request)
 
 
-def _is_title(cells: list[str]) -> bool:
-    return not any(cells[1:]) and not is_number(cells[0])
+def _parse(lines: Lines, names: list[str], delimiter: str, decimal: str, request: Request) -> Table:
+    from pyarrow import ArrowInvalid
+    from pyarrow import csv as arrow
 
-
-def _has_header(first: list[str], second: list[str], line_number: int) -> bool:
-    numbers = [cell for cell in first if is_number(cell)]
-    text_over_number = any(
-        is_number(below) and not is_number(cell) for cell, below in zip(first, second, strict=False)
+    if (first := next(lines, None)) is None:
+        raise ValueError("it has no rows.")
+    cells, line_numbers = _split(first[1], delimiter), list[int]()
+    is_text = [any(map(_is_text, cells[c : c + 1])) for c in range(len(names or cells))]
+    exact = exact_columns(names, is_text, request)
+    types = {str(c): "string" if c in exact else "float32" for c in range(len(is_text))}
+    gaps = [pad + cell for cell in MISSING for pad in ("", " ")]
+    options = (
+        arrow.ReadOptions(use_threads=False, block_size=2**30, column_names=list(types)),
+        arrow.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+        arrow.ConvertOptions(column_types=types, null_values=gaps, decimal_point=decimal),
     )
+
+    def batches(rest: Lines) -> Iterator[Any]:
+        while block := list(islice(rest, _BLOCK_CHARACTERS // (len(first[1]) + 200) + 1)):
+            line_numbers.extend(at := [number for number, _ in block])
+            content = "".join(_tidied(line, delimiter) for _, line in block).encode()
+            try:
+                yield from arrow.read_csv(BytesIO(content), *options).to_batches()
+            except ArrowInvalid as error:
+                cause = re.sub(r"Row #(\d+)", lambda m: f"line {at[int(m[1]) - 1]}", str(error))
+                raise ValueError(f"{cause}. {_FIXES}") from error
+
+    table = gather(names, batches(chain([first], lines)), exact, decimal)
+    return table._replace(line_numbers=np.array(line_numbers))
+
+
+def _tidied(line: str, delimiter: str) -> str:
+    if delimiter == " ":
+        line = " ".join(line.split()) if "  " in line or "\t" in line else line.strip()
+    return line if line.endswith("\n") else line + "\n"
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    return [c.strip() for c in next(csv.reader([_tidied(line, delimiter)], delimiter=delimiter))]
+
+
+def _is_text(cell: str) -> bool:
+    return not (cell in MISSING or is_number(cell.replace(",", ".")))
+
+
+def _choose_delimiter(lines: list[str]) -> str:
+    # Commas and spaces also occur inside values, so they come last.
+    line = re.sub(r'"[^"]*"', "0", max(lines, key=len))[:2000]
+    spaced = any(map(is_number, line.split()))  # Spaces alone may be part of a class name.
+    return next((mark for mark in "\t;|," if mark in line), " " if spaced else ",")
+
+
+def _has_header(first: list[str], second: Sequence[str] = ()) -> bool:
+    numbers = [cell for cell in first if cell and not _is_text(cell)]
+    named = any(_is_text(a) and b and not _is_text(b) for a, b in zip(first, second, strict=False))
     if not numbers:
-        return text_over_number or any(map(role_of, first))
+        return named or any(map(role_of, first))
     # pandas names columns 0, 1, 2, ... by default.
     counts_up = any(numbers == [str(n + start) for n in range(len(numbers))] for start in (0, 1))
-    fractions_below = any(is_number(cell) and not cell.isdigit() for cell in second)
-    if counts_up and (text_over_number or (len(numbers) > 1 and fractions_below)):
+    fractions_below = any(re.search(r"\d[.,]\d|^\.\d", cell) for cell in second)
+    if counts_up and (named or (len(numbers) > 1 and fractions_below)):
         return True
-    if text_over_number or (counts_up and len(numbers) > 2):
-        raise ValueError(
-            f"line {line_number} ({abridged(first)}) could be column names or data. "
-            "Pass header=True or header=False."
-        )
+    if named or (counts_up and len(numbers) > 2):
+        raise ValueError(f"{abridged(first)} could be names or data. Pass header=True or False.")
     return False

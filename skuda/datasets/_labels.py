@@ -4,23 +4,32 @@ from typing import Any
 
 import numpy as np
 
-from skuda.datasets._contents import abridged
-from skuda.datasets._delimited import is_number
+from skuda._features.arrays import dense
+from skuda._validation import composed
+from skuda.datasets._contents import MISSING, abridged, is_number
 
-_MISSING = ["", "nan", "NaN", "NA", "N/A", "#N/A", "NULL"]
 
-
-def as_vector(values: np.ndarray, n_rows: int, what: str) -> np.ndarray:
+def as_vector(values: Any, n_rows: int, what: str) -> np.ndarray:
+    values = np.array(dense(values))
+    if values.ndim == 2 and min(values.shape) > 1 and n_rows in values.shape:
+        values = from_one_hot(values if len(values) == n_rows else values.T)
     if values.size != n_rows or max(values.shape, default=1) != n_rows:
-        raise ValueError(f"{what} of shape {values.shape} do not fit {n_rows} rows of features.")
-    values = np.array(values).ravel()
+        fix = "If each sample is a column, pass transpose=True."
+        raise ValueError(f"{what} of shape {values.shape} do not fit {n_rows} rows. {fix}")
+    values = values.ravel()
     if values.dtype == object:  # MATLAB cells and HDF5 strings
         values = np.array([np.asarray(value).item() for value in values])
     if values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8")
     if values.dtype.kind not in "biufU":
         raise ValueError(f"the {what} must be numbers or text; save them as a plain array.")
-    return np.char.strip(values) if values.dtype.kind == "U" else values
+    return np.array([composed(v.strip()) for v in values]) if values.dtype.kind == "U" else values
+
+
+def from_one_hot(marks: np.ndarray) -> np.ndarray:
+    if (wrong := ((marks == 1).sum(axis=1) != 1) | ((marks != 0).sum(axis=1) != 1)).any():
+        raise ValueError(f"row {wrong.argmax()} of the labels is not one-hot. Choose with labels=.")
+    return marks.argmax(axis=1)
 
 
 def as_classes(values: np.ndarray, line_numbers: np.ndarray | None) -> np.ndarray | None:
@@ -33,24 +42,22 @@ def as_classes(values: np.ndarray, line_numbers: np.ndarray | None) -> np.ndarra
             raise ValueError(f"the label in {place}, {str(values[row])!r}, {fault}")
 
     text = values.astype(str)
-    numeric = all(map(is_number, np.setdiff1d(text, _MISSING)))
-    missing = np.isin(text, _MISSING if numeric else [""])
+    numeric = all(map(is_number, np.setdiff1d(text, MISSING)))
+    missing = np.isin(text, MISSING if numeric else ["", "?"])
     if missing.all():
         return None
     refuse(missing, "is missing. The file is cut off or only partly labelled.")
-    if values.dtype.kind == "U":
-        if not numeric:
-            return values
-        values = values.astype(float)
-    if values.dtype.kind == "f":
-        whole = np.isfinite(values) & (values == np.round(values))
+    if values.dtype.kind == "U" and not numeric:
+        return values
+    if values.dtype.kind in "Uf":
+        whole = np.isfinite(values := values.astype(float)) & (values == np.round(values))
         refuse(~whole, "is not a whole number. Say where the classes are with labels=.")
     return values.astype(np.int64)
 
 
 def rows_of_domain(domains: np.ndarray, wanted: Any) -> np.ndarray:
     def plain(value: Any) -> Any:
-        return float(value) if is_number(str(value)) else value
+        return float(value) if is_number(str(value)) else composed(str(value))
 
     present, codes = np.unique(domains, return_inverse=True)
     code_of = {plain(value): code for code, value in enumerate(present.tolist())}

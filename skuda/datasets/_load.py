@@ -1,56 +1,58 @@
 """Choose a reader for a feature file, and finish what it returns."""
 
+import csv
 import lzma
 import os
 import struct
-import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from inspect import signature
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from scipy.io.matlab import MatReadError
 
+from skuda._validation import warn_of_spellings
 from skuda.datasets._arrays import OPENERS, read_arrays, read_label_array
-from skuda.datasets._columns import read_label_column, read_table
-from skuda.datasets._compressed import format_of
-from skuda.datasets._contents import Column, Contents
+from skuda.datasets._columns import choose_columns, choose_label_column
+from skuda.datasets._contents import Contents
+from skuda.datasets._delimited import read_text
 from skuda.datasets._labels import as_classes, as_vector, rows_of_domain
+from skuda.datasets._parquet import read_parquet
+from skuda.datasets._request import COMPRESSIONS, Request
 from skuda.datasets._svmlight import read_svmlight
 
-_READERS: dict[str, Callable[..., Contents]] = {
-    **dict.fromkeys(["csv", "tsv", "txt"], read_table),
+Columns = str | int | Sequence[str | int] | None
+
+_READERS: dict[str, Callable[[Request], Contents]] = {
+    **dict.fromkeys(["csv", "tsv", "txt", "arff"], lambda r: choose_columns(read_text(r), r)),
     **dict.fromkeys(["svmlight", "libsvm", "svm"], read_svmlight),
-    **{format: partial(read_arrays, format) for format in OPENERS},
+    **dict.fromkeys(OPENERS, read_arrays),
+    "parquet": read_parquet,
+}
+_APPLIES_TO = {
+    **dict.fromkeys(["ignore", "keep", "index"], "csv tsv txt arff parquet"),
+    **dict.fromkeys(["header", "delimiter", "decimal"], "csv tsv txt"),
+    **dict.fromkeys(["n_features", "zero_based"], "svmlight libsvm svm"),
+    "transpose": " ".join(OPENERS),
 }
 # What the libraries raise when a file ends early.
-_DAMAGE = (
-    EOFError,
-    IndexError,
-    OSError,
-    RuntimeError,
-    MatReadError,
-    lzma.LZMAError,
-    struct.error,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+_DAMAGE = (EOFError, IndexError, OSError, RuntimeError, MatReadError, struct.error)
 
 
 def load_features(
     path: str | os.PathLike[str],
     *,
-    labels: Column | None = "auto",
+    labels: Columns = "auto",
     labels_file: str | os.PathLike[str] | None = None,
     features: str | None = None,
-    domain: Column | Sequence[Column] | None = None,
-    domain_column: Column | None = "auto",
+    domain: Columns = None,
+    domain_column: str | int | None = "auto",
     format: str | None = None,
-    ignore: Column | Sequence[Column] | None = None,
+    ignore: Columns = None,
+    keep: Columns = None,
     index: bool | None = None,
     header: bool | None = None,
     delimiter: str | None = None,
@@ -58,21 +60,22 @@ def load_features(
     encoding: str | None = None,
     n_features: int | None = None,
     zero_based: bool | None = None,
+    transpose: bool | None = None,
+    max_bytes: float | None = None,
 ) -> tuple[Any, np.ndarray | None]:
     """Read features, and labels where there are any, from a file.
 
-    Reads CSV and svmlight (plain or compressed), ``.npy``, ``.npz``, ``.mat``, ``.h5`` and
-    ``.pt``. Most files need only `path`; an ambiguous one is refused with a message that names
-    the argument to pass. Pickled objects are never loaded.
+    Reads CSV, ARFF and svmlight (plain or compressed), Parquet, ``.npy``, ``.npz``, ``.mat``,
+    ``.h5`` and ``.pt``. Most files need only `path`; an ambiguous or damaged one gets a
+    ValueError that names the cause and the argument to pass. Pickled objects are never loaded.
 
     Parameters
     ----------
     path : str or path-like
         The file.
-    labels : str, int or None, default="auto"
-        The label column (name or position) or array (name); None if there is none. "auto" takes
-        a usual name such as ``y`` or ``label``, or else a CSV's unnamed last column if it
-        alone holds text or whole numbers.
+    labels : str, int, list or None, default="auto"
+        The label column (name or position), one-hot columns, or array; None if there is none.
+        "auto" takes a usual name such as ``y``, or a last column that alone could be labels.
     labels_file : str or path-like, default=None
         A second file, with a label for each row. `labels` then refers to this file.
     features : str, default=None
@@ -83,35 +86,28 @@ def load_features(
         The column or array that gives each row's domain, if not ``domain`` or the like.
     format : str, default=None
         The file's usual ending, such as "csv" or "svmlight", if it has another.
-    ignore : str, int or list, default=None
-        CSV columns to leave out, by name or position.
-    index : bool, default=None
-        Whether a CSV's first column is an index. Detected by default.
-    header : bool, default=None
-        Whether a CSV's first row holds names. Detected by default.
-    delimiter : str, default=None
-        A CSV's separator; " " stands for any run of white space. Detected by default.
-    decimal : {".", ","}, default=None
-        A CSV's decimal mark. Detected by default.
-    encoding : str, default=None
-        A CSV's encoding, if not UTF-8.
+    ignore, keep : str, int or list, default=None
+        A table's columns to leave out, and those that are features whatever their names.
+    index, header : bool, default=None
+        Whether the first column is an index, and the first row holds names. Detected by default.
+    delimiter, decimal, encoding : str, default=None
+        A CSV's separator (" " is any white space) and decimal mark, and its encoding if not UTF-8.
     n_features : int, default=None
         An svmlight file's width, which it does not record. By default the last column used.
     zero_based : bool, default=None
         Whether an svmlight file counts columns from 0. By default, whether it uses index 0.
+    transpose : bool, default=None
+        Whether an array has a sample in each column. By default, whether its labels show that.
+    max_bytes : int, default=None
+        The most that a file may expand to. By default 1 GiB, or 100 times its size if more.
 
     Returns
     -------
     X : ndarray or CSR matrix of shape (n_rows, n_features), float32
-        Sparse where the file is. A float32 ``.npy`` or ``.pt`` is memory-mapped. So is a
-        float16 ``.npy``, which stays float16 because widening it would copy it.
+        Sparse where the file is. ``.npy`` and ``.pt`` are memory-mapped if float32, and so is a
+        float16 ``.npy``, which stays float16.
     y : ndarray of shape (n_rows,) or None
         Integers or text, never renumbered. None where the file has no labels.
-
-    Raises
-    ------
-    ValueError
-        If the file is ambiguous, ragged, cut off or damaged.
 
     Examples
     --------
@@ -121,30 +117,17 @@ def load_features(
     ...     path = pathlib.Path(folder, "features.csv")
     ...     _ = path.write_text("0.5,1.5,3.0\\n2.5,0.25,1.0\\n")
     ...     X, y = load_features(path)
-    >>> X
-    array([[0.5 , 1.5 ],
-           [2.5 , 0.25]], dtype=float32)
-    >>> y
-    array([3, 1])
+    >>> X.tolist(), y.tolist()
+    ([[0.5, 1.5], [2.5, 0.25]], [3, 1])
     """
-    options: dict[str, Any] = {
-        "features": features,
-        "ignore": ignore,
-        "index": index,
-        "header": header,
-        "delimiter": delimiter,
-        "decimal": decimal,
-        "encoding": encoding,
-        "n_features": n_features,
-        "zero_based": zero_based,
-    }
-    options = {name: value for name, value in options.items() if value is not None}
-    if domain_column != "auto":
-        options["domain_column"] = domain_column
-
-    with _blaming(path) as file:
-        reader = _choose_reader(format or format_of(file), options)
-        found = reader(file, labels=labels if labels_file is None else None, **options)
+    arguments = dict(locals())
+    with _reading(arguments | {"labels": labels if labels_file is None else None}) as request:
+        if request.format not in _READERS:
+            raise ValueError(f"unknown format. Pass format= as one of {', '.join(_READERS)}.")
+        for name, formats in _APPLIES_TO.items():
+            if arguments[name] is not None and request.format not in formats.split():
+                raise ValueError(f"{name}= does not apply to {request.format} files.")
+        found = _READERS[request.format](request)
         X, n_rows = found.X, found.X.shape[0]
         if 0 in X.shape:
             raise ValueError(f"it is empty: the features have shape {X.shape}.")
@@ -155,46 +138,36 @@ def load_features(
             rows = rows_of_domain(as_vector(found.domains, n_rows, "domains"), domain)
             X = X[rows].astype(np.float32, copy=False)
 
-    with _blaming(path if labels_file is None else labels_file) as file:
-        if labels_file is not None:
-            found = _read_labels(file, labels, encoding)
+    second = {"labels": labels, "encoding": encoding, "max_bytes": max_bytes}
+    with _reading(dict.fromkeys(arguments) | second | {"path": labels_file or path}) as request:
+        if labels_file is not None and request.format in OPENERS:
+            found = read_label_array(request)
+        elif labels_file is not None:
+            found = choose_label_column(read_text(request), request)
         if found.labels is None:
             return X, None
-        lines = found.line_numbers
+        lines = None if found.line_numbers is None else found.line_numbers[:n_rows]
         values = as_vector(found.labels, n_rows, "labels")[rows]
-        return X, as_classes(values, None if lines is None else lines[:n_rows][rows])
-
-
-def _choose_reader(format: str, options: dict[str, Any]) -> Callable[..., Contents]:
-    if format not in _READERS:
-        raise ValueError(
-            f"{format!r} is not a known format. Pass format= as one of {', '.join(_READERS)}."
-        )
-    for name in options:
-        if name not in signature(_READERS[format]).parameters:
-            raise ValueError(f"{name}= does not apply to {format} files.")
-    return _READERS[format]
-
-
-def _read_labels(path: Path, labels: Column | None, encoding: str | None) -> Contents:
-    format = format_of(path)
-    if format in OPENERS:
-        return Contents(None, read_label_array(format, path, labels))
-    return read_label_column(path, labels, encoding or "utf-8-sig")
+        if (y := as_classes(values, None if lines is None else lines[rows])) is not None:
+            warn_of_spellings(y, str(request.path))
+        return X, y
 
 
 @contextmanager
-def _blaming(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Put the file's name on whatever goes wrong with it."""
-    file = Path(path).expanduser()
-    file.open("rb").close()  # A missing or forbidden file keeps its usual error.
+def _reading(arguments: dict[str, Any]) -> Iterator[Request]:
+    """Fill in the defaults, and put the file's name on whatever goes wrong with it."""
+    request = Request(**arguments)
+    request.path = path = Path(request.path).expanduser()
+    inner = Path(path.stem) if path.suffix.lower() in COMPRESSIONS else path
+    request.format = request.format or inner.suffix.lower()[1:] or ("csv" if inner != path else "")
+    request.max_bytes = request.max_bytes or max(2**30, 100 * path.stat().st_size)
+    with path.open("rb") as file:  # A missing or forbidden file keeps its usual error.
+        if file.read(23) == b"version https://git-lfs":
+            raise ValueError(f"Cannot load {path}: it is a Git LFS pointer. Run git lfs pull.")
     try:
-        yield file
-    except UnicodeError as error:
-        raise ValueError(
-            f"Cannot load {path}: {error}. Pass encoding=, such as 'cp1252' or 'utf-16'."
-        ) from error
-    except ValueError as error:
-        raise ValueError(f"Cannot load {path}: {error}") from error
-    except _DAMAGE as error:
+        yield request
+    except (ValueError, csv.Error) as error:
+        fix = ". Pass encoding=, such as 'cp1252' or 'utf-16'." * isinstance(error, UnicodeError)
+        raise ValueError(f"Cannot load {path}: {error}{fix}") from error
+    except (*_DAMAGE, lzma.LZMAError, zlib.error, BadZipFile) as error:
         raise ValueError(f"Cannot load {path}: it is cut off or damaged ({error}).") from error
