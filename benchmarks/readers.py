@@ -8,6 +8,7 @@ size over the size of the float32 features, read from Linux's /proc.
 """
 
 import argparse
+import gzip
 import multiprocessing
 import re
 import tempfile
@@ -18,6 +19,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import torch
 from scipy.io import savemat
 
@@ -25,6 +27,11 @@ from skuda.datasets import load_features, make_shifted_features
 
 N_FEATURES = 2048
 DISTINCT_ROWS = 795
+FORMS = [
+    *("plain.csv", "zipped.csv.zip", "gzipped.csv.gz", "weka.arff"),
+    *("columns.parquet", "vectors.parquet", "float32.npy", "float16.npy", "arrays.npz"),
+    *("tensors.pt", "v5.mat", "v7.3.mat", "sparse.svmlight"),
+]
 
 
 def repeated(lines: list[str], n_rows: int) -> Iterator[bytes]:
@@ -41,10 +48,13 @@ def write(path: Path, n_rows: int) -> None:
         ]
         path.write_bytes(b"".join(repeated(lines, n_rows)))
         return
-    if path.suffix in (".csv", ".zip"):
+    if path.suffix in (".csv", ".zip", ".gz", ".arff"):
         lines = [",".join(f"{value:.6f}" for value in row) for row in np.c_[X, y].tolist()]
-        if path.suffix == ".csv":
-            with path.open("wb") as file:
+        if path.suffix != ".zip":
+            with gzip.open(path, "wb", 1) if path.suffix == ".gz" else path.open("wb") as file:
+                if path.suffix == ".arff":
+                    names = "".join(f"@attribute f{j} numeric\n" for j in range(N_FEATURES + 1))
+                    file.write(f"@relation features\n{names}@data\n".encode())
                 file.writelines(repeated(lines, n_rows))
         else:
             with (
@@ -61,6 +71,13 @@ def write(path: Path, n_rows: int) -> None:
             np.savez(path, X=X, y=y)
         case "tensors.pt":
             torch.save({"X": torch.from_numpy(X), "y": torch.from_numpy(y)}, path)
+        case "columns.parquet":
+            # A dictionary would pack the repeated rows as no real file is packed.
+            table = pd.DataFrame(X).add_prefix("f").assign(label=y)
+            table.to_parquet(path, use_dictionary=False, compression=None)
+        case "vectors.parquet":
+            table = pd.DataFrame({"embedding": [*X], "label": y})
+            table.to_parquet(path, use_dictionary=False, compression=None)
         case "v5.mat":
             savemat(path, {"fts": X, "labels": y})
         case "v7.3.mat":
@@ -75,21 +92,22 @@ def resident_bytes(field: str) -> int:
 
 
 def measure(path: Path) -> tuple[float, float]:
-    before, start = resident_bytes("VmRSS"), time.perf_counter()
+    before, start = resident_bytes("VmRSS"), time.process_time()
     X, _ = load_features(path)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     return seconds, (resident_bytes("VmHWM") - before) / (4 * X.shape[0] * X.shape[1])
 
 
 def main() -> None:
-    forms = "plain.csv zipped.csv.zip float32.npy float16.npy arrays.npz tensors.pt v5.mat v7.3.mat"
     parser = argparse.ArgumentParser(description="Time load_features on every file form.")
     parser.add_argument("--rows", type=int, nargs="+", default=[DISTINCT_ROWS])
-    parser.add_argument("--forms", nargs="+", default=[*forms.split(), "sparse.svmlight"])
+    parser.add_argument("--forms", nargs="+", default=FORMS)
     args = parser.parse_args()
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["h5py", "torch", "skuda.datasets"])
-    print("| file | rows | MB | seconds | peak memory / result |\n|---|--:|--:|--:|--:|")
+    processes.set_forkserver_preload(
+        ["h5py", "pyarrow.csv", "pyarrow.parquet", "torch", "skuda.datasets"]
+    )
+    print("| file | rows | MB | CPU seconds | peak memory / result |\n|---|--:|--:|--:|--:|")
     for n_rows in args.rows:
         for name in args.forms:
             with tempfile.TemporaryDirectory() as folder, processes.Pool(1) as pool:

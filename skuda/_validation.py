@@ -96,8 +96,8 @@ def check_source_labels(y: Any, n_rows: int) -> np.ndarray:
 
 
 def composed(name: str) -> str:
-    """Unicode writes é as one character or as two, and macOS's file names use the second."""
-    return unicodedata.normalize("NFC", name)
+    """Give one form to what looks the same: é as one character or two, and a no-break space."""
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ")
 
 
 def spelling(label: Any) -> str:

@@ -130,7 +130,7 @@ def test_a_label_that_starts_with_a_hash_is_no_comment():
     assert_loaded(load_text("label,a\n#cats,.5\n#dogs,1.5\n"), [[0.5], [1.5]], ["#cats", "#dogs"])
 
 
-@pytest.mark.parametrize("gap", ["", "?", "NA", "nan", " ?"])
+@pytest.mark.parametrize("gap", ["", "?", "NA", "n/a", "nan", " ?"])
 @pytest.mark.parametrize("header", [True, False])
 def test_missing_features_are_nan(gap, header):
     text = frame(GAPS, label=Y).to_csv(index=False, header=header, na_rep=gap)
@@ -189,7 +189,7 @@ def test_arff_as_weka_writes_it():
 @attribute kind {'Alarm, Clock', Café}
 @DATA
 % amazon
-.5,3,'Alarm, Clock'
+.5,3, 'Alarm, Clock'
 ?, 4, Café
 """
     expected = [[0.5, 3], [np.nan, 4]], ["Alarm, Clock", "Café"]
@@ -203,7 +203,7 @@ def test_arff_as_weka_writes_it():
 
 @pytest.mark.parametrize("name", ["f.csv", "f.npz"])
 def test_two_unicode_forms_of_a_name_are_one_class(name):
-    mixed = [*NAMES[:-1], "Cafe\u0301"]
+    mixed = ["Alarm\xa0Clock", *NAMES[1:-1], "Cafe\u0301"]
     frame(X, y=mixed).to_csv("f.csv")
     np.savez("f.npz", X=X, y=mixed)
     assert_loaded(load_features(name), X, NAMES)

@@ -252,8 +252,9 @@ def test_npy_is_mapped_unless_it_must_be_narrowed(stored, loaded, mapped):
         ("\n".join(["label", *NAMES]), NAMES),
         ("\n".join(f"images/{row}.jpg {label}" for row, label in enumerate(Y)), Y),
         (pd.Series(NAMES, name="class").to_csv(), NAMES),
+        (pd.Series(Y).to_csv(), Y),
     ],
-    ids=["numbers", "names", "header", "image list", "series"],
+    ids=["numbers", "names", "header", "image list", "series", "unnamed series"],
 )
 def test_labels_in_a_text_file(text, labels):
     np.save("X.npy", X)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from math import prod
 from typing import Any
-from zipfile import is_zipfile
+from zipfile import ZipFile, is_zipfile
 
 import numpy as np
 from scipy import io, sparse
@@ -24,7 +24,7 @@ _FEATURES_WORD = re.compile(r"(?i)^x|x$|(?<=[\W_])x|features?|feats?|feas?|fts|e
 @contextmanager
 def _open_npz(request: Request) -> Iterator[Arrays]:
     with request.path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-        request.check_size(sum(member.file_size for member in arrays.zip.infolist()))
+        request.check_size(sum(member.file_size for member in ZipFile(file).infolist()))
         yield {"array": sparse.load_npz(request.path)} if "indptr" in arrays else arrays
 
 
@@ -81,9 +81,8 @@ def _open_torch(request: Request) -> AbstractContextManager[Arrays]:
         ) from error
     if isinstance(saved, tuple | list) and len(saved) == 2:
         saved = dict(zip("Xy", saved, strict=True))
-    if not isinstance(saved, dict):
-        saved = {"array": saved}
-    return nullcontext({str(name): to_numpy(value) for name, value in saved.items()})
+    named = saved if isinstance(saved, dict) else {"array": saved}
+    return nullcontext({str(name): to_numpy(value) for name, value in named.items()})
 
 
 OPENERS: dict[str, Callable[[Request], AbstractContextManager[Arrays]]] = {
@@ -114,10 +113,8 @@ def choose_arrays(arrays: Arrays, request: Request) -> Contents:
     if name in unknown and _FEATURES_WORD.search(name) and "features" in map(role_of, arrays):
         doubts = doubts or listed(own)  # Beside both x and xt, y may be those of x alone.
     if labels == "auto" and doubts and not paired:
-        raise ValueError(
-            f"{abridged(doubts)} may be the labels of {name!r}. Pass labels={doubts[0]!r} if so, "
-            "or labels=None."
-        )
+        fix = f"Pass labels={doubts[0]!r} if so, or labels=None."
+        raise ValueError(f"{abridged(doubts)} may be the labels of {name!r}. {fix}")
     X, y, transpose = _as_matrix(_load(arrays, name), name), _load(arrays, own), request.transpose
     if transpose is None and (witness := own or partner):
         transpose = X.shape[0] not in (shape := np.shape(arrays[witness])) and X.shape[1] in shape
@@ -156,12 +153,8 @@ def _as_matrix(X: Any, name: str) -> Any:
     if X.ndim > 2 and set(X.shape[2:]) == {1}:  # as a network's pooling layer leaves it
         X = X.reshape(X.shape[:2])
     if X.ndim != 2 or X.dtype.kind not in "biuf":
-        raise ValueError(
-            f"the features must be numbers in rows and columns, but {name!r} has shape "
-            f"{X.shape} and type {X.dtype}."
-        )
+        raise ValueError(f"{name!r} has shape {X.shape} and type {X.dtype}, not rows of numbers.")
     if sparse.issparse(X):
         return sparse.csr_matrix(X, dtype=np.float32)
-    if isinstance(X, np.memmap) and X.dtype in (np.float16, np.float32):
-        return X
-    return np.asarray(X, dtype=np.float32)
+    mapped = isinstance(X, np.memmap) and X.dtype in (np.float16, np.float32)
+    return X if mapped else np.asarray(X, dtype=np.float32)

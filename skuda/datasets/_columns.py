@@ -1,7 +1,6 @@
 """Decide which columns of a table are features, labels, domains and index."""
 
 import re
-from collections.abc import Collection
 
 import numpy as np
 
@@ -19,18 +18,18 @@ _MAYBE_AN_INDEX = "its first column may be an index. Pass index=True, index=Fals
 
 def choose_columns(table: Table, request: Request) -> Contents:
     names, numbers, auto = table.names, table.numbers, request.labels == "auto"
-    blocks = np.split(numbers, range(_BLOCK_ROWS, len(numbers), _BLOCK_ROWS))
+    blocks = np.split(numbers, cuts := range(_BLOCK_ROWS, len(numbers), _BLOCK_ROWS))
     whole = ~np.any([(block > np.floor(block)).any(axis=0) for block in blocks], axis=0)
     lowest, highest = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
     discrete = whole & (lowest < highest)  # A network's dead units are constant, and no evidence.
 
-    kept, ignored = _find(table, request, "keep"), _find(table, request, "ignore")
-    label_at = _find(table, request, "labels", kept + ignored)
+    kept, ignored = ({*_find(table, request, name, set())} for name in ("keep", "ignore"))
+    label_at = _find(table, request, "labels", kept | ignored)
     domain_at = _find(table, request, "domain_column", kept)
     taken = {*label_at, *domain_at, *ignored, 0 if request.index else None}
     # Fractions are features under any name, as in a file of x, y and z.
     named = {c for c, name in enumerate(names) if not name or role_of(name) in _OTHER_ROLES}
-    by_name = {column for column in named - taken - {*kept} if whole[column]}
+    by_name = {column for column in named - taken - kept if whole[column]}
     filled = np.flatnonzero(~np.isnan(lowest) | bool(names))  # Lines may end with a delimiter.
     columns = [c for c in range(filled[0], filled[-1] + 1) if c not in taken and c not in by_name]
     may_index = request.index is None and 0 not in kept and len(columns) > 1 and columns[0] == 0
@@ -56,20 +55,20 @@ def choose_columns(table: Table, request: Request) -> Contents:
     domains = _labels(table, domain_at)
     # Close the gaps in place, since a copy would double the memory.
     X = numbers.reshape(-1)[: len(numbers) * len(columns)].reshape(len(numbers), len(columns))
-    for start, block in zip(range(0, len(X), _BLOCK_ROWS), blocks, strict=True):
-        X[start : start + _BLOCK_ROWS] = block.take(columns, axis=1)
+    for narrow, block in zip(np.split(X, cuts), blocks, strict=True):
+        narrow[:] = block.take(columns, axis=1)
     return Contents(X, y, domains, table.line_numbers)
 
 
 def choose_label_column(table: Table, request: Request) -> Contents:
-    columns = _find(table, request, "labels") or list(range(table.numbers.shape[1]))
+    columns = _find(table, request, "labels", set()) or list(range(table.numbers.shape[1]))
     if len(columns) == 2 and (table.numbers[:, columns].sum(axis=1) != 1).any():
         del columns[0]  # a name or an index, then the label
     return Contents(None, _labels(table, columns), None, table.line_numbers)
 
 
-def _find(table: Table, request: Request, argument: str, taken: Collection[int] = ()) -> list[int]:
-    found, width = [], table.numbers.shape[1]
+def _find(table: Table, request: Request, argument: str, taken: set[int]) -> list[int]:
+    found, width = list[int](), table.numbers.shape[1]
     for wanted in listed(getattr(request, argument)):
         if isinstance(wanted, str):
             names = [

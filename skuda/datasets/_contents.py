@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-MISSING = ("", "?", "nan", "NaN", "NA", "N/A", "#N/A", "NULL", "null", "<NA>")
+MISSING = ("", "?", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "<NA>")
 is_number = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I).fullmatch
 
 _USUAL_NAMES = {

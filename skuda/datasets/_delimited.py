@@ -19,7 +19,7 @@ _BLOCK_CHARACTERS = 2**22
 _FIXES = "Correct that line, or pass ignore=, delimiter= or decimal=."
 _NO_ROW = re.compile(r'[\s,;|"]*$|#+( |$)')
 _ATTRIBUTE = re.compile(r"""(?im)^@attribute\s+(['"]?)(.+?)\1[\s{]""")
-_SINGLE_QUOTE = re.compile(r"(?:^|(?<=,))\s*'|'(?=\s*,|$)")
+_SINGLE_QUOTE = re.compile(r"'(?<!\\')(?!(?<=\w')\w)")  # neither escaped nor within a word
 # Leaves out 1,234, where the comma could separate thousands.
 _DECIMAL_COMMA = re.compile(r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d+,\d+([eE][-+]?\d+)?")
 
@@ -34,7 +34,8 @@ def _read_arff(lines: Lines, request: Request) -> Table:
     head = "\n".join(line for _, line in takewhile(lambda x: x[1].lower()[:5] != "@data", lines))
     if (first := next(lines, (0, "")))[1].startswith("{"):
         raise ValueError("it is sparse ARFF. Save it as dense ARFF, or as svmlight.")
-    rows = ((n, _SINGLE_QUOTE.sub('"', line)) for n, line in chain([first], lines) if line)
+    lines = (line for line in chain([first], lines) if line[1])
+    rows = ((n, _SINGLE_QUOTE.sub('"', line).replace(', "', ',"')) for n, line in lines)
     return _parse(rows, [name for _, name in _ATTRIBUTE.findall(head)], ",", ".", request)
 
 
@@ -59,7 +60,6 @@ def _read_csv(lines: Lines, request: Request) -> Table:
 
 
 def _parse(lines: Lines, names: list[str], delimiter: str, decimal: str, request: Request) -> Table:
-    from pyarrow import ArrowInvalid
     from pyarrow import csv as arrow
 
     if (first := next(lines, None)) is None:
@@ -81,7 +81,7 @@ def _parse(lines: Lines, names: list[str], delimiter: str, decimal: str, request
             content = "".join(_tidied(line, delimiter) for _, line in block).encode()
             try:
                 yield from arrow.read_csv(BytesIO(content), *options).to_batches()
-            except ArrowInvalid as error:
+            except ValueError as error:
                 cause = re.sub(r"Row #(\d+)", lambda m: f"line {at[int(m[1]) - 1]}", str(error))
                 raise ValueError(f"{cause}. {_FIXES}") from error
 
@@ -118,7 +118,7 @@ def _has_header(first: list[str], second: Sequence[str] = ()) -> bool:
     # pandas names columns 0, 1, 2, ... by default.
     counts_up = any(numbers == [str(n + start) for n in range(len(numbers))] for start in (0, 1))
     fractions_below = any(re.search(r"\d[.,]\d|^\.\d", cell) for cell in second)
-    if counts_up and (named or (len(numbers) > 1 and fractions_below)):
+    if counts_up and (named or not first[0] or (len(numbers) > 1 and fractions_below)):
         return True
     if named or (counts_up and len(numbers) > 2):
         raise ValueError(f"{abridged(first)} could be names or data. Pass header=True or False.")

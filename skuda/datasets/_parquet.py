@@ -12,15 +12,16 @@ from skuda.datasets._table import exact_columns, gather
 
 
 def read_parquet(request: Request) -> Contents:
-    from pyarrow import parquet, schema, types
+    from pyarrow import Table, parquet, schema, types
 
-    with parquet.ParquetFile(request.path, pre_buffer=False) as file:
+    with parquet.ParquetFile(request.path, buffer_size=2**16, pre_buffer=False) as file:
         names, kinds = file.schema_arrow.names, file.schema_arrow.types
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         chunks = (group.column(c) for group in groups for c in range(group.num_columns))
         request.check_size(4 * sum(chunk.num_values for chunk in chunks))
         if any(map(types.is_nested, kinds)):
-            arrays = {name: file.read([name])[0].to_numpy() for name in names}
+            table = Table.from_batches(file.iter_batches(256), file.schema_arrow)
+            arrays = {name: table[name].to_numpy() for name in names}
             vectors = [name for name in names if len(set(map(np.shape, arrays[name]))) == 1]
             return choose_arrays(arrays | {n: np.array([*arrays[n]]) for n in vectors}, request)
         is_text = [not re.match("u?int|float|double|half|bool", str(kind)) for kind in kinds]
@@ -28,5 +29,5 @@ def read_parquet(request: Request) -> Contents:
         kinds = [k if c in exact and k != "bool" else "float32" for c, k in enumerate(kinds)]
         wanted = schema(zip(names, kinds, strict=True))
         batches = file.iter_batches(2**21 // len(names) + 1, use_threads=False)
-        table = gather(names, (batch.cast(wanted, safe=False) for batch in batches), exact)
-    return choose_columns(table, request)
+        batches = (batch.cast(wanted, safe=False) for batch in batches)
+        return choose_columns(gather(names, batches, exact), request)

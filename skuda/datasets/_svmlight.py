@@ -2,7 +2,6 @@
 
 import warnings
 from io import BytesIO
-from typing import IO
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +18,8 @@ def read_svmlight(request: Request) -> Contents:
             X, y = load_svmlight_file(stream, dtype=np.float32, zero_based=True)
         except (ValueError, OverflowError):
             stream.seek(0)
-            _refuse_first_bad_line(stream)
+            for number, line in enumerate(stream, 1):
+                _check_line(number, line)
             raise
         # Rows have no fixed length, so this is the only sign of most cuts.
         stream.seek(max(stream.tell() - 1, 0))
@@ -42,12 +42,10 @@ def read_svmlight(request: Request) -> Contents:
     return Contents(X, None if request.labels is None else y)
 
 
-def _refuse_first_bad_line(stream: IO[bytes]) -> None:
-    for number, line in enumerate(stream, 1):
-        try:
-            load_svmlight_file(BytesIO(line), zero_based=True)
-        except (ValueError, OverflowError) as error:
-            raise ValueError(
-                f"line {number} is cut off, has an index above the limit of {2**31 - 1:,}, or is "
-                f"not 'label index:value ...' ({error})."
-            ) from error
+def _check_line(number: int, line: bytes) -> None:
+    try:
+        load_svmlight_file(BytesIO(line), zero_based=True)
+    except OverflowError as error:
+        raise ValueError(f"line {number} has an index above the limit, {2**31 - 1:,}.") from error
+    except ValueError as error:
+        raise ValueError(f"line {number} is cut off or not 'label index:value ...'.") from error
