@@ -9,6 +9,7 @@ import inspect
 import sys
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -20,6 +21,20 @@ from sklearn.pipeline import Pipeline
 Params = dict[str, Any]
 # For each clone, by id, the estimators in whose fits it or its originals were made.
 _makers: WeakKeyDictionary[Any, WeakValueDictionary[int, Any]] = WeakKeyDictionary()
+_reading = threading.RLock()
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Python 3.11 crashes if a collection lets a thread leave a frame that is being read."""
+    with _reading:
+        enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if enabled:
+                gc.enable()
 
 
 def outwards(frame: FrameType | None) -> Iterator[FrameType]:
@@ -53,7 +68,8 @@ def note_clone(original: Any, twin: Any) -> None:
 def across_threads(frame: FrameType | None, estimator: Any, leaf: type) -> list[FrameType]:
     """Return the frame and its callers, then those of the fits that gave their thread its job.
 
-    An estimator of the type `leaf` gives no jobs.
+    An estimator of the type `leaf` gives no jobs. Call it, and read the frames, with the
+    collector paused.
     """
     frames = list(outwards(frame))
     root = frames[-1]
@@ -73,9 +89,10 @@ def senders_to_processes(estimator: Any, leaf: type) -> list[FrameType]:
     """Return the fits whose job, with this estimator in it, a process pool is now pickling."""
     for frame in outwards(inspect.currentframe()):
         if _module(frame).endswith((".reduction", "joblib.pool")) and "obj" in frame.f_locals:
-            candidates = [fit for thread in _possible_senders(leaf) for fit in thread]
-            held = _contents(frame.f_locals["obj"]) if candidates else set()
-            return [fit for fit in candidates if _sent(fit, estimator, held, held)]
+            with collector_paused():
+                candidates = [fit for thread in _possible_senders(leaf) for fit in thread]
+                held = _contents(frame.f_locals["obj"]) if candidates else set()
+                return [fit for fit in candidates if _sent(fit, estimator, held, held)]
     return []
 
 
@@ -84,10 +101,11 @@ def _possible_senders(leaf: type) -> Iterator[list[FrameType]]:
     for thread in reversed(threading.enumerate()):
         candidates = [
             frame
-            for frame, owner in fits(sys._current_frames().get(thread.ident or 0))
-            if not isinstance(owner, Pipeline | leaf)
+            for frame in outwards(sys._current_frames().get(thread.ident or 0))
             # scikit-learn clones what it will send before it starts, except for a search's grid.
-            and (not _module(frame).startswith("sklearn.") or _module(frame).endswith("._search"))
+            if _module(frame).endswith("._search")
+            or not _module(frame).startswith(("sklearn.", "skuda."))
+            if not isinstance(estimator_being_fitted(frame), Pipeline | leaf | None)
         ]
         if candidates:
             yield candidates

@@ -73,6 +73,7 @@ def resolve_target(estimator: Any, Xt: Any) -> Any:
     return Xt
 
 
+@_callers.collector_paused()
 def _trace(estimator: Any, Xt: Any, innermost: FrameType | None) -> tuple[Any, list[Any]]:
     """Return the whole target and the fitted steps that it has yet to pass through."""
     whole = Xt

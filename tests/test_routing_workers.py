@@ -3,6 +3,8 @@
 import gc
 import multiprocessing
 import pickle
+import subprocess
+import sys
 import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -252,3 +254,28 @@ def test_reading_the_stacks_leaves_no_cycle_that_holds_the_data(request):
     fit(scaled(Sender(Recorder(), job=both_domains)), Xs, ys, Xt)
     del Xs
     assert source() is None
+
+
+def test_a_collection_that_lets_another_thread_move_on_does_not_crash_the_reading():
+    script = """
+import gc, threading
+from skuda._routing import TargetRoutingMixin, resolve_target
+
+deep, leave = threading.Event(), threading.Event()
+
+def dive(depth):
+    dive(depth - 1) if depth else (deep.set(), leave.wait())
+
+def let_it_leave(*_):
+    leave.set()
+    diver.join()
+
+diver = threading.Thread(target=dive, args=[900], daemon=True)
+diver.start()
+deep.wait()
+gc.collect()
+gc.set_threshold(400)  # which is reached about halfway down the other thread's stack
+gc.callbacks.append(let_it_leave)
+resolve_target(TargetRoutingMixin(), [])
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
