@@ -39,6 +39,8 @@ def check_features(estimator: Any, X: Any, name: str, reset: bool = False) -> Ma
 def count_rows(X: Any, name: str) -> int:
     """Check input of any kind, which a user's classifier will judge."""
     _require_given(X, name)
+    if isinstance(X, list | tuple) and X and hasattr(X[0], "columns"):  # arrays could be images
+        _refuse_several_tables(X, name)
     if not hasattr(X, "__len__") or isinstance(X, str):
         raise ValueError(f"{name} must hold a row for each sample; got a {type(X).__name__}.")
     if (n_rows := X.shape[0] if hasattr(X, "shape") else len(X)) == 0:
@@ -61,7 +63,7 @@ def _refuse_several_tables(X: Any, name: str) -> None:
     if isinstance(parts, list | tuple) and parts and getattr(parts[0], "ndim", 0) == 2:
         raise ValueError(
             f"{name} is a {type(X).__name__} of {len(parts)} arrays, but must be one array of rows "
-            "by features. Stack them with np.vstack, or take one at a time."
+            "by features. Stack them with np.vstack or pd.concat, or take one at a time."
         )
 
 

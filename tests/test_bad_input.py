@@ -6,9 +6,9 @@ import pytest
 import torch
 from estimators import every_estimator, quick
 from scipy import sparse
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 
-from skuda import ImplicitAlignmentDANN, LADAClassifier, OTClassifier, _base
+from skuda import AdaptedClassifier, ImplicitAlignmentDANN, LADAClassifier, OTClassifier, _base
 from skuda._inference import summary, target
 from skuda._workflow.labels import read_labels
 
@@ -160,6 +160,12 @@ def test_common_mistakes_get_a_short_error_with_the_fix(cls, task, no_training):
         with pytest.raises(ValueError, match=message) as error:
             quick(cls).fit(*arguments(*task[:2]))
         assert len(str(error.value)) < 300
+
+
+def test_a_list_of_frames_is_not_passed_to_your_own_classifier(task):
+    Xs, Xt = pd.DataFrame(task[0]), pd.DataFrame(task[2])
+    with pytest.raises(ValueError, match=r"Xt is a list of 2 arrays.*pd\.concat"):
+        AdaptedClassifier(LogisticRegression()).fit(Xs, task[1], [Xt, Xt])
 
 
 @every_estimator
