@@ -14,7 +14,7 @@ from skuda.datasets._table import exact_columns, gather
 def read_parquet(request: Request) -> Contents:
     from pyarrow import Table, parquet, schema, types
 
-    with parquet.ParquetFile(request.path, buffer_size=2**16, pre_buffer=False) as file:
+    with parquet.ParquetFile(request.path, pre_buffer=False) as file:
         names, kinds = file.schema_arrow.names, file.schema_arrow.types
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         chunks = (group.column(c) for group in groups for c in range(group.num_columns))
