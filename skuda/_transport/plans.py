@@ -9,8 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 from skuda._features.algebra import orthonormal
 from skuda._features.arrays import as_shares, one_hot, softmax, squared_distances
 
-TOLERANCE = 0.002  # the part of the mass that a converged plan may have in the wrong rows
-ROUGH = 0.02  # the same for a plan that only leads to the next
+TOLERANCE = 0.002  # the solvers stop with this part of the mass in the wrong rows,
+ROUGH = 0.02  # or this in a plan that only leads to the next,
+MOST_MISPLACED = 0.01  # and warn if they end with more than this
 MOST_ITERATIONS = 2000
 EASY_REG = 0.02  # Sinkhorn is quick down to this, and reaches a smaller one by halving
 ROUND = 50  # unbalanced iterations, too few for the scalings to overflow
@@ -67,7 +68,7 @@ def transport_plan(
     arrived = plan.sum(axis=0)
     if not (np.isfinite(arrived).all() and arrived.min() > 0):
         raise ValueError(f"The {solver} solver lost mass at reg={reg}. Raise reg, or use 'exact'.")
-    if not misplaced <= TOLERANCE:  # or is NaN
+    if not misplaced <= MOST_MISPLACED:  # or is NaN
         warnings.warn(
             f"The {solver} solver did not converge at reg={reg}: {misplaced:.2%} of the mass is "
             "still misplaced. Raise reg, or use 'exact'.",
