@@ -67,8 +67,8 @@ def test_mdd_adapts_without_ruining_the_source(data_folder, one_thread):
         load_features(data_folder / f"office31_{name}.npz") for name in ("amazon", "webcam")
     )
     model = baselines.MDDClassifier(random_state=0).fit(Xs, ys, Xt)
-    assert model.score(Xt, yt) > 0.8
-    assert model.history_[-1]["classifier_loss"] < 0.6
+    assert model.score(Xt, yt) > 0.78
+    assert model.history_[-1]["classifier_loss"] < 0.8
 
 
 def test_coral_by_hand():

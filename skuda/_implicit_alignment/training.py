@@ -47,7 +47,8 @@ class AlignmentStage(NetworkStage):
         self.alignment = F.normalize(wanted * in_source, p=1, dim=0)
         self.n_way, self.most_ways = n_way, min(self.data.n_classes, self.batch_size)
         if alignment is not None:
-            self.most_ways = min(self.most_ways, np.count_nonzero(alignment[: self.data.n_classes]))
+            n_eligible = int(np.count_nonzero(alignment[: self.data.n_classes]))
+            self.most_ways = min(self.most_ways, n_eligible)
         if sampler != "random":
             self.drawn_shares = F.normalize(uniform * in_source, p=1, dim=0)
             if not players.shares_are_fixed:
