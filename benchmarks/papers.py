@@ -2,11 +2,12 @@
 
 FOLDER holds office31_{amazon,webcam,dslr}.npz and pacs_{art,cartoon,photo,sketch}.npz, each with
 arrays X and y. Tables, pictures and each fit's raw results go to the output folder. Results that
-are already there are not fitted again, so use a new one after changing the data or the code.
-This needs skuda's test extra.
+are already there are not fitted again, so use a new one after changing the data, the code or
+the number of draws. This needs skuda's test extra.
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import papers_reports as reports
@@ -29,13 +30,20 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--output", type=Path, default="build/papers", help="default: %(default)s")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
     parser.add_argument(
+        "--draws", type=int, default=FULL.draws, help="of each skewed target; default: %(default)s"
+    )
+    parser.add_argument("--jobs", type=int, default=-1, help="fits at once; default: one per core")
+    parser.add_argument(
         "--quick",
         action="store_true",
         help="only check that everything runs, with hardly any training, in OUTPUT/quick",
     )
     arguments = parser.parse_args(argv)
+    if arguments.draws < 1 or arguments.jobs == 0:
+        parser.error("--draws must be above 0, and --jobs cannot be 0")
+    plan = replace(QUICK if arguments.quick else FULL, draws=arguments.draws)
     output = arguments.output / "quick" if arguments.quick else arguments.output
-    experiments = Experiments(arguments.folder, output / "raw", QUICK if arguments.quick else FULL)
+    experiments = Experiments(arguments.folder, output / "raw", plan, arguments.jobs)
     experiments.cache.mkdir(parents=True, exist_ok=True)
 
     for part in arguments.parts:

@@ -66,14 +66,12 @@ class Plan:
         permutations(["office31_amazon", "office31_webcam", "office31_dslr"], 2)
     )
     pacs_pairs: tuple[Pair, ...] = (("pacs_art", "pacs_cartoon"), ("pacs_photo", "pacs_sketch"))
-    draws: int = 10  # for Table 1
-    natural_repeats: int = 2  # the rows stay the same, so only the fit's seed varies
-    ablation_draws: int = 3
+    draws: int = 2  # of each skewed target; a whole target is fitted once
     steps: int | None = None  # None leaves each estimator its default
 
 
 FULL = Plan()
-QUICK = Plan(FULL.office_pairs[:1], FULL.pacs_pairs[:1], 2, 1, 1, steps=2)
+QUICK = Plan(FULL.office_pairs[:1], FULL.pacs_pairs[:1], steps=2)
 
 
 @dataclass(frozen=True)
@@ -81,18 +79,18 @@ class Experiments:
     folder: Path
     cache: Path
     plan: Plan
+    n_jobs: int
 
     def office(self) -> pd.DataFrame:
         def fit(task: Task, seed: int) -> Iterator[pd.DataFrame]:
-            yield self._curve(METHODS, task, [None], self.plan.natural_repeats, seed)
+            yield self._curve(METHODS, task, [None], 1, seed)
             yield self._curve(METHODS, task, [0.6, 1.0], self.plan.draws, seed)
 
         return self._on_pairs("office", self.plan.office_pairs, fit)
 
     def lada_ablation(self) -> pd.DataFrame:
         def fit(task: Task, seed: int) -> Iterator[pd.DataFrame]:
-            levels = [0.05, 0.3, 0.6, 0.8, 1.0]
-            yield self._curve(LADA_VARIANTS, task, levels, self.plan.ablation_draws, seed)
+            yield self._curve(LADA_VARIANTS, task, [0.05, 0.6, 1.0], self.plan.draws, seed)
 
         return self._on_pairs("ablation", self.plan.pacs_pairs, fit)
 
@@ -106,7 +104,7 @@ class Experiments:
                     for name, variant in variants.items()
                     if name.endswith("random")
                 }
-            for repeat in range(self.plan.ablation_draws):
+            for repeat in range(self.plan.draws):
                 draw_seed = 1000 * seed + repeat
                 tails = reversed_tails(task, draw_seed)
                 yield self._curve(variants, tails, [None], 1, draw_seed).assign(repeat=repeat)
@@ -149,7 +147,7 @@ class Experiments:
 
         def fit(task: Task, seed: int) -> Iterator[pd.DataFrame]:
             X, y = task[:2]
-            for repeat in range(self.plan.ablation_draws):
+            for repeat in range(self.plan.draws):
                 Xs, Xt, ys, yt = train_test_split(
                     X, y, test_size=0.5, stratify=y, random_state=repeat
                 )
@@ -186,24 +184,21 @@ class Experiments:
             path = self.cache / f"{name}-{'-'.join(pair)}.csv"
             if not path.exists():
                 draft = path.with_suffix(".part")
-                pd.concat(fit(self._compressed(pair), seed)).to_csv(draft, index=False)
+                pd.concat(fit(self._load(pair), seed)).to_csv(draft, index=False)
                 draft.replace(path)
             domains = (file.partition("_")[2] for file in pair)
             tables.append(pd.read_csv(path).assign(pair=" → ".join(domains)))
         return pd.concat(tables, ignore_index=True)
 
-    def _compressed(self, pair: Pair) -> Task:
-        """Do once what every fit would do: the default compression, which uses no labels."""
+    def _load(self, pair: Pair) -> Task:
         (Xs, ys), (Xt, yt) = (load_features(self.folder / f"{name}.npz") for name in pair)
-        # OTClassifier has no encoder, so its embedding is the compression itself.
-        compression = OTClassifier(random_state=0).fit(Xs, ys, Xt)
-        return compression.embed(Xs, domain="source"), ys, compression.embed(Xt), yt
+        return Xs, ys, Xt, yt
 
     def _prepare(self, estimator: Any, **settings: Any) -> Any:
         if self.plan.steps is not None:
             stages = estimator.get_params().keys() & {"source_steps", "n_steps"}
             settings |= dict.fromkeys(stages, self.plan.steps)
-        return clone(estimator).set_params(n_components=None, scale=False, **settings)
+        return clone(estimator).set_params(**settings)
 
     def _curve(
         self, estimators: dict[str, Any], task: Task, levels: list[Any], repeats: int, seed: int
@@ -211,7 +206,12 @@ class Experiments:
         prepared = {name: self._prepare(estimator) for name, estimator in estimators.items()}
         return pd.DataFrame(
             imbalance_curve(
-                prepared, *task, imbalances=levels, n_repeats=repeats, random_state=seed
+                prepared,
+                *task,
+                imbalances=levels,
+                n_repeats=repeats,
+                n_jobs=self.n_jobs,
+                random_state=seed,
             )
         )
 

@@ -21,7 +21,7 @@ def test_every_part_runs_and_is_redrawn_without_the_data(papers, tmp_path, capsy
     for source, target in ("office31_amazon", "office31_webcam"), ("pacs_art", "pacs_cartoon"):
         np.savez(tmp_path / source, X=Xs, y=ys)
         np.savez(tmp_path / target, X=Xt, y=yt)
-    options = ["--quick", "--output", str(tmp_path)]
+    options = ["--quick", "--jobs", "1", "--output", str(tmp_path)]
     papers.main([str(tmp_path), *options])
     printed, output = capsys.readouterr().out, tmp_path / "quick"
 
