@@ -4,7 +4,8 @@ LADA's ablation on VisDA-2017
 
 Table 2 of the LADA paper: accuracy as the target's class imbalance grows, with two or three
 players and with no (0), uniform (U), source (S) or target (T) codes. These variants start from the
-source alone, as in the paper; the last row is skuda's default. The target needs labels::
+source alone, as in the paper; the first row does not adapt, and the last is skuda's default. The
+target needs labels::
 
     python examples/visda_ablation.py --source train_train.csv --target train_validation.csv
 
@@ -15,9 +16,11 @@ on VisDA. ``--scale 0.05`` makes them smaller.
 from visda import get_domains, make_parser
 
 from skuda import LADAClassifier
+from skuda.baselines import SourceOnlyClassifier
 from skuda.model_selection import imbalance_curve
 
 VARIANTS = {
+    "Source only": SourceOnlyClassifier(),
     "LADA-0": LADAClassifier(init="source", n_players=2, codes="none"),
     "LADA-2U": LADAClassifier(init="source", n_players=2, codes="uniform"),
     "LADA-3S": LADAClassifier(init="source", codes="source"),
@@ -52,14 +55,14 @@ def main(argv: list[str] | None = None) -> None:
     )
 
     print("\nAccuracy in percent, with its standard deviation over the draws")
-    print(f"{'Imbalance':<10}" + "".join(f"{level:14}" for level in arguments.imbalances))
+    print(f"{'Imbalance':<12}" + "".join(f"{level:14}" for level in arguments.imbalances))
     for name in VARIANTS:
         cells = []
         for level in arguments.imbalances:
             fits = (results["estimator"] == name) & (results["requested_imbalance"] == level)
             accuracy = 100 * results["accuracy"][fits]
             cells.append(f"{accuracy.mean():.1f} ({accuracy.std():.1f})")
-        print(f"{name:<10}" + "".join(f"{cell:>14}" for cell in cells))
+        print(f"{name:<12}" + "".join(f"{cell:>14}" for cell in cells))
 
 
 if __name__ == "__main__":

@@ -119,7 +119,7 @@ def test_visda_ablation_has_a_row_for_each_variant(run):
     np.savez("target.npz", X=Xt, y=yt)
     options = "--source source.npz --target target.npz --imbalances 0.1 --repeats 1"
     _, printed = run("visda_ablation.py", *options.split())
-    for name in "LADA-0", "LADA-2U", "LADA-3S", "LADA-3U", "LADA-3T", "Default":
+    for name in "Source only", "LADA-0", "LADA-2U", "LADA-3S", "LADA-3U", "LADA-3T", "Default":
         ((accuracy, _),) = rows_named(name, printed)
         assert accuracy > 60
 
