@@ -22,7 +22,7 @@ MOSTLY_ZERO = 0.1  # rows with fewer values filled than this are taken for word 
 SPARSE_COLUMNS = 2**15  # of a wide sparse matrix, the commonest are used
 CENTERS = 400  # of a kernel regression
 WAVES = 128  # random Fourier features in the test for shift
-TREES = 16, 64  # as many as fit in
+TREES = 16, 64  # as many as fit in about
 LEAVES = 2**16  # this many leaves
 FOREST_COLUMNS = 1024
 CATEGORIES = 64  # of a column that only a user's classifier understands
@@ -51,6 +51,8 @@ CALIBRATION_PRIOR = 0.5  # the precision that holds a calibration to the identit
 
 # The test for shift: features count as moved from the first p-value, and fully from the second.
 SHIFT_P_VALUES = 1e-3, 1e-6
+SEVERAL_CLASSES = 16  # from this many on, so does a loss of confidence
+CONFIDENCE_SLACK = 0.01  # beyond this, by which a model may differ from its folds' models
 
 # Class shares.
 SHARES_PULL = 0.02, 0.05  # the part of the rows that the source's shares count as: unmoved, moved
@@ -117,13 +119,15 @@ UNKNOWN_APART = 0.22  # and lie further from the classes by this part of the way
 UNKNOWN_MARGIN = 0.1  # which is this much more than their leak
 
 # Labels: a Gaussian process on the errors, whose kernel adds four likenesses with these weights.
-NEARNESS = 0.4
+NEARNESS = 0.5
 WALKS = 0.6  # times how clustered the classes are
-OPINIONS = 0.6
+OPINIONS = 0.45
 COMMON_ERROR = 0.2
 WALK_STEPS = 4  # of each of the two passes that find the graph's slow modes
 CLUSTERED = 0.3, 0.9  # the kappas of classes that overlap, and of classes that are clusters
 LABEL_NOISE = 0.7, 0.15  # likewise
+SURPRISE = 1.7, 1.2  # a label's squared error over its variance: too large, and what it is cut to
+MOST_OUTLIERS = 25  # more labels than bring so many outvote them anyway
 REFIT_WEIGHT = 0.6  # of classes refitted to the corrected probabilities, in a second prior
 UNMOVED_ERRORS = 0.3  # the variance of the errors where the features have not moved
 LABELLED_ROWS = 4096  # of more, a sample is used

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
 
 from skuda import _validation
-from skuda._features.arrays import Matrix
+from skuda._features.arrays import Matrix, to_host
 from skuda._features.views import SourceView
 from skuda._inference.summary import Summary
 from skuda._model import saving
@@ -69,6 +70,25 @@ class FittedMixin:
         """
         self._require_fit()
         return self._by_class(self._proba(*self._read(X, "X"), "X"))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on labelled rows of the target domain.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or tensor of shape (n_rows, n_features)
+            Target features.
+        y : array-like or tensor of shape (n_rows,)
+            Their true labels.
+        sample_weight : array-like or tensor of shape (n_rows,), default=None
+            Relative weights of the rows.
+
+        Returns
+        -------
+        float
+            The share of the rows that `predict` gets right.
+        """
+        return accuracy_score(to_host(y), self.predict(X), sample_weight=to_host(sample_weight))
 
     def embed(self, X: Any, domain: str = "target") -> np.ndarray:
         """Return the representation that the method's own classifier sees.

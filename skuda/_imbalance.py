@@ -8,12 +8,14 @@ from scipy.special import rel_entr
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import column_or_1d
 
+from skuda._features.arrays import to_host
+
 
 def check_labels(y: ArrayLike, name: str) -> np.ndarray:
     """Return class labels as a flat array; an error blames the argument called `name`."""
     try:
         refuse_label_matrix(y)
-        labels = column_or_1d(y)
+        labels = column_or_1d(to_host(y))
         if labels.dtype == object:  # pandas keeps both numbers and text this way
             if len({isinstance(label, str) for label in labels}) > 1:
                 raise ValueError("It mixes text with numbers or missing values.")

@@ -68,7 +68,7 @@ def test_a_few_labels_rename_clusters_on_rows_never_seen(cls, swapped):
     assert model.score(Xt[300:], yt[300:]) < 0.3 < 0.9 < better.score(Xt[300:], yt[300:])
 
 
-def test_more_labels_keep_helping_and_a_few_wrong_ones_cost_little_on_average():
+def test_more_labels_keep_helping_and_a_few_wrong_ones_cost_little():
     Xs, ys, Xt, yt = load_shifted_digits()
     model = AdaptedClassifier(random_state=0).fit(Xs, ys, Xt)
     labels = labels_of(suggest_rows(model, Xt, 40), yt)
@@ -76,7 +76,9 @@ def test_more_labels_keep_helping_and_a_few_wrong_ones_cost_little_on_average():
     assert scores[0] < scores[1] < scores[2]
     assert scores[2] > 0.99
     spoilt = [labels | {row: (yt[row] + 1) % 10 for row in list(labels)[n::13]} for n in range(8)]
-    assert np.mean([adapt(model, Xt, given).score(Xt, yt) for given in spoilt]) > scores[0] - 0.03
+    found = [adapt(model, Xt, given).score(Xt, yt) for given in spoilt]
+    assert np.median(found) > scores[0] + 0.015
+    assert min(found) > scores[0] - 0.04
 
 
 def test_labels_count_where_the_target_is_sampled(swapped, monkeypatch):

@@ -73,6 +73,19 @@ def test_an_unchanged_batch_raises_no_alarm(model):
     assert sum(bool(found.advice) for found in reports) <= 1
 
 
+@pytest.mark.parametrize("n_classes", [40, 120])
+def test_many_classes_that_each_move_their_own_way_are_noticed(n_classes):
+    sizes = 20 * n_classes, 10 * n_classes, 128, n_classes
+    skewed = np.geomspace(1, 0.001, n_classes)
+    Xs, ys, Xt, _ = make_shifted_features(*sizes, shift=0, target_prior=skewed, random_state=0)
+    model = AdaptedClassifier().fit(Xs, ys, Xt)
+    assert not report(model, Xt).features_moved
+    *_, Xt, yt = make_shifted_features(*sizes, shift=0.35, random_state=0)
+    found = report(model, Xt)
+    assert found.features_moved
+    assert found.accuracy_interval[0] < model.score(Xt, yt)
+
+
 def test_it_names_the_columns_that_moved_and_not_those_that_follow_the_shares(model):
     X, _ = batch(800, [0.7, 0.2, 0.1], 1)
     found = report(model, X.assign(e=X.e - 2, **{"<i>": X["<i>"] + 1}))

@@ -7,6 +7,7 @@ import numpy as np
 import sklearn
 import torch
 from estimators import ALL, every_estimator, main_estimators, quick
+from threadpoolctl import threadpool_info
 
 from skuda import LADAClassifier
 
@@ -22,6 +23,7 @@ def global_settings():
         torch.get_num_threads(),
         torch.get_default_dtype(),
         torch.is_grad_enabled(),
+        [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"],
     )
 
 
@@ -52,8 +54,10 @@ def test_fits_in_threads_do_not_disturb_each_other(task):
     def fit(cls):
         return quick(cls).fit(*task[:3]).target_proba_
 
+    before = global_settings()
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(fit, ALL))
+    assert global_settings() == before
     for cls, found in zip(ALL, together, strict=True):
         np.testing.assert_allclose(found, fit(cls), atol=1e-5)
 

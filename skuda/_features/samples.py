@@ -32,6 +32,11 @@ class Labelled:
         """Return weights that sum to one in each class."""
         return (self.weights / np.bincount(self.codes, self.weights)[self.codes]).astype(np.float32)
 
+    @property
+    def class_sizes(self) -> np.ndarray:
+        """Return each class's effective number of rows."""
+        return 1 / np.bincount(self.codes, self.within_class**2)
+
     def class_means(self, values: Matrix) -> np.ndarray:
         members = self.within_class, (self.codes, np.arange(len(self.codes)))
         return dense(sparse.csr_array(members) @ values)

@@ -21,7 +21,7 @@ def grow_forest(
     (fewest, most), rngs = TREES, rng.spawn(TREES[1])
     grow = partial(_grow_tree, np.asfortranarray(table), source)  # a split reads one column
     trees = in_threads(grow, rngs[:fewest])
-    n_trees = min(most, LEAVES // max(tree.n_leaves for tree, *_ in trees))
+    n_trees = min(most, LEAVES * fewest // sum(tree.n_leaves for tree, *_ in trees))
     trees += in_threads(grow, rngs[fewest:n_trees])
 
     out_of_bag = np.tile(1e-3 * source.shares, (len(table), 1))

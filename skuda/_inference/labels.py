@@ -7,7 +7,7 @@ from scipy import sparse
 
 from skuda import _constants as c
 from skuda._features.algebra import orthonormal
-from skuda._features.arrays import as_shares, one_hot, squared_distances, widened
+from skuda._features.arrays import as_shares, one_hot, squared_distances, squared_lengths, widened
 from skuda._inference.gaussians import refit_gaussians, with_target_noise
 from skuda._inference.infer import Inference
 from skuda._inference.neighbours import NeighbourGraph, directions
@@ -48,24 +48,41 @@ def correct(inference: Inference, codes: np.ndarray, n_outputs: int) -> Inferenc
     labelled, used = target.locate_labels()
     codes, likeness = codes[used], Likeness(inference)
     truth, precision = one_hot(codes, n_outputs), likeness.precision(labelled)
+    left_out = truth - precision @ (truth - prior[labelled]) / precision.diagonal()[:, None]
+    precision = _discount_outliers(precision, truth - prior[labelled])
     reach = likeness(slice(None), labelled)
 
-    def corrected(prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights = precision @ (truth - prior[labelled])
-        return as_shares((prior + reach @ weights).clip(min=1e-6)), weights
+    def corrected(prior: np.ndarray) -> np.ndarray:
+        return as_shares((prior + reach @ (precision @ (truth - prior[labelled]))).clip(min=1e-6))
 
-    proba, weights = corrected(prior)
+    proba = corrected(prior)
     if n_outputs == len(target.view.shares) and (trust := _trust_in_refit(inference)):
         # The labels have put names right, so classes refitted to the result make a better prior.
         classes = with_target_noise(target.space[1], target.Z, target.graph)
         refitted = refit_gaussians(target.Z, classes, target.view.shares, proba, None)
-        proba, _ = corrected(prior + trust * (refitted - prior))
+        proba = corrected(prior + trust * (refitted - prior))
 
-    left_out = truth - weights / precision.diagonal()[:, None]
     hits = left_out.argmax(axis=1) == codes
     confidence = float(target.mean(proba.max(axis=1)))
     accuracy = (c.HELD_OUT_LABELS * confidence + hits.sum()) / (c.HELD_OUT_LABELS + len(hits))
     return replace(inference, proba=proba, accuracy=float(accuracy), corrected=True, hits=hits)
+
+
+def _discount_outliers(precision: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Add noise to the label that the others contradict most, until none is beyond belief.
+
+    One at a time, since a wrong label makes the right ones around it look wrong too.
+    """
+    precision, weights = precision.copy(), precision @ errors
+    for _ in range(min(1 + len(errors) // 4, c.MOST_OUTLIERS)):
+        surprise = squared_lengths(weights) / precision.diagonal()
+        if surprise[worst := surprise.argmax()] < c.SURPRISE[0]:
+            break
+        # Its variance given the others is divided by `kept`: an update of rank one.
+        kept, column = c.SURPRISE[1] / surprise[worst], precision[worst].copy()
+        weights -= (1 - kept) / column[worst] * np.outer(column, weights[worst])
+        precision -= (1 - kept) / column[worst] * np.outer(column, column)
+    return precision
 
 
 def _trust_in_refit(inference: Inference) -> float:

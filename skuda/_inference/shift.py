@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import lsq_linear
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtr
 
-from skuda._constants import SHIFT_P_VALUES, WAVES
+from skuda._constants import CONFIDENCE_SLACK, SEVERAL_CLASSES, SHIFT_P_VALUES, WAVES
 from skuda._features.arrays import Matrix, as_shares, squared_lengths
 from skuda._features.projection import softened
 from skuda._features.samples import Labelled, effective_size
@@ -55,7 +55,7 @@ def fit_shift_test(rows: Matrix, source: Labelled, rng: np.random.Generator) -> 
     waves = _waves(rows, signs, phases)
     means = source.class_means(waves)
     residuals = waves - means[source.codes]
-    sizes = 1 / np.bincount(source.codes, source.within_class**2)
+    sizes = source.class_sizes
     # A class of few rows shows too little of its variance, so each gets two rows of the pooled one.
     seen = sizes * source.class_means(squared_lengths(residuals))
     pooled = seen.sum() / max((sizes - 1).sum(), 1)
@@ -63,6 +63,34 @@ def fit_shift_test(rows: Matrix, source: Labelled, rng: np.random.Generator) -> 
     covariance = ((residuals.T * source.weights) @ residuals).astype(float)
     freedom = np.trace(covariance) ** 2 / (np.square(covariance).sum() + 1e-300)
     return ShiftTest(signs, phases, means, variances, sizes, max(float(freedom), 1))
+
+
+@dataclass(frozen=True)
+class ConfidenceTest:
+    """Many classes can each move their own way and leave the mean where it was.
+
+    The source model then grows less sure of them, which no change of shares would make it.
+    """
+
+    means: np.ndarray  # of each class's largest probability, out of fold
+    variance: float  # about those
+    sizes: np.ndarray  # each class's effective rows
+
+    def p_value(self, proba: np.ndarray, counts: np.ndarray) -> float:
+        if len(self.means) < SEVERAL_CLASSES:  # an error in a few shares could pass for a loss
+            return 1.0
+        weights, confidence = as_shares(counts), proba.max(axis=1)
+        shares, mean = weights @ proba, weights @ confidence
+        variance = max(self.variance, float(weights @ (confidence - mean) ** 2)) + 1e-6
+        chance = variance * (1 / effective_size(counts) + shares**2 @ (1 / self.sizes))
+        return float(ndtr((mean + CONFIDENCE_SLACK - shares @ self.means) / np.sqrt(chance)))
+
+
+def fit_confidence_test(proba: np.ndarray, source: Labelled) -> ConfidenceTest:
+    confidence = proba.max(axis=1)
+    means = source.class_means(confidence)
+    variance = np.average(np.square(confidence - means[source.codes]), weights=source.weights)
+    return ConfidenceTest(means, float(variance), source.class_sizes)
 
 
 def _waves(rows: Matrix, signs: np.ndarray, phases: np.ndarray) -> np.ndarray:

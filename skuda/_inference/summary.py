@@ -12,7 +12,7 @@ from skuda._features.blocks import read_rows, stays_sparse
 from skuda._features.samples import Labelled, effective_size, find_copies
 from skuda._features.views import describe_source
 from skuda._inference.rehearsal import Halves, Rehearsal
-from skuda._inference.shift import ShiftTest, fit_shift_test
+from skuda._inference.shift import ConfidenceTest, ShiftTest, fit_confidence_test, fit_shift_test
 from skuda._inference.source_model import fit_source_model
 from skuda._model.source import SourceModel, at_unit_length
 from skuda._threads import side_by_side
@@ -27,6 +27,7 @@ class Summary:
     accuracy: float  # out of fold
     confidence: float
     shift_test: ShiftTest
+    confidence_test: ConfidenceTest
     rehearsal: Rehearsal
     built_in: tuple[float, float]  # the same accuracy and confidence, of the built-in source model
 
@@ -63,7 +64,7 @@ def summarise(
     rows = view.clip(scaled)
     directions = at_unit_length(Z, rows)
     # Weights would undo what sampling did for a rare class, so the members learn from the rows.
-    drawn = as_shares(1 / np.bincount(sample.codes, sample.within_class**2)).astype(np.float32)
+    drawn = as_shares(sample.class_sizes).astype(np.float32)
     (model, own), shift_test, halves = side_by_side(
         partial(
             fit_source_model, view, scaled, Z, directions, sample.in_shares(drawn), *rng.spawn(1)
@@ -77,6 +78,7 @@ def summarise(
         effective_size(sample.weights),
         *_record(proba, sample),
         shift_test,
+        fit_confidence_test(own, sample),
         halves.rehearsal(own, proba),
         _record(own, sample),
     )

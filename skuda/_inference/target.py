@@ -14,6 +14,7 @@ from skuda._features.projection import Projection
 from skuda._features.samples import Labelled, find_copies, subsample
 from skuda._features.views import Gaussians
 from skuda._inference.neighbours import NeighbourGraph
+from skuda._inference.shift import Shift
 from skuda._inference.summary import Summary
 from skuda._model.source import SourceModel
 from skuda._threads import side_by_side
@@ -46,15 +47,18 @@ class Target:
         self.counts = np.bincount(self._numbers, counts).astype(np.float32)  # with their copies
         self.block = block if len(originals) == len(counts) else block[originals]
         self.scaled = by_rows(self.view.scaling, self.block)
-        self.as_is, self.shift = side_by_side(
-            lambda: by_rows(source, self.scaled) if given is None else given[self.rows],
+        self._built_in, shift = side_by_side(
+            lambda: by_rows(source, self.scaled),
             lambda: summary.shift_test(self.view.clip(self.scaled), self.counts),
         )
+        by_confidence = summary.confidence_test.p_value(self._built_in, self.counts)
+        self.shift = Shift(min(shift.p_value, by_confidence), shift.size)
+        self.as_is = self._built_in if given is None else given[self.rows]
 
     def without_own_classifier(self) -> Self:
         """Return the same rows as the built-in source model sees them."""
         twin = copy.copy(self)
-        twin.given, twin.as_is = None, by_rows(self.source, self.scaled)
+        twin.given, twin.as_is = None, self._built_in
         twin.summary = self.summary.without_own_classifier()
         return twin
 

@@ -22,7 +22,7 @@ def read_labels(
     accepted = {_key(label): label for label in known}
     found = {}
     for row, label in _pairs(yt, n_rows, index):
-        label = label.item() if isinstance(label, np.generic) else label
+        label = label.item() if getattr(label, "ndim", None) == 0 else label
         if _is_missing(label, known):
             continue
         if not isinstance(label, str | Real):

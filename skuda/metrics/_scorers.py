@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_consistent_length
 
+from skuda._features.arrays import to_host
 from skuda.model_selection._fitting import steps_of
 
 
@@ -95,4 +96,4 @@ def make_labelled_target_scorer(
     True
     """
     check_consistent_length(X, y)
-    return _LabelledTargetScorer(X, y, get_scorer(scoring))
+    return _LabelledTargetScorer(X, to_host(y), get_scorer(scoring))

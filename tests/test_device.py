@@ -1,0 +1,102 @@
+"""The GPU's code path, on a pretend device. tests/test_cuda.py runs it on a real one."""
+
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from estimators import ALL, inferring, quick
+from pretend_device import DEVICE, pretend_device
+
+from skuda import ImplicitAlignmentDANN, LADAClassifier, adapt, report, suggest_rows
+from skuda._torch import stages
+from skuda.baselines import ADDAClassifier
+from skuda.datasets import load_shifted_digits, make_shifted_features
+from skuda.metrics import class_imbalance, make_labelled_target_scorer, target_scorer
+from skuda.model_selection import imbalance_curve, sample_imbalanced
+
+VARIANTS = [
+    (LADAClassifier, {"init": "source", "n_players": 2, "target_prior": [6, 3, 1]}),
+    (LADAClassifier, {"init": "source", "predict_for": "mean_recall", "scale": False}),
+    (LADAClassifier, {"unknown_label": -1, "codes": "source", "hidden_size": (16, 8)}),
+    (ImplicitAlignmentDANN, {"discrepancy": "mdd", "alignment": [3, 2, 1]}),
+    (ImplicitAlignmentDANN, {"init": "source", "sampler": "source_balanced"}),
+    (ADDAClassifier, {"reweight": True}),
+]
+
+
+def sent(*arrays):
+    return [torch.tensor(array).to(DEVICE) for array in arrays]
+
+
+@pytest.mark.parametrize(("cls", "params"), [(cls, {}) for cls in ALL] + VARIANTS)
+def test_the_device_gives_the_cpus_model(cls, params, task):
+    Xs, ys, Xt, yt = task
+    expected = quick(cls, device="cpu", **params).fit(Xs, ys, Xt)
+    with pretend_device() as device:
+        from_arrays = quick(cls, device=DEVICE, **params).fit(Xs, ys, Xt)
+        assert device.waits > 0
+        model = quick(cls, device=DEVICE, **params).fit(*sent(Xs, ys, Xt))
+        rows, labels = sent(Xt, yt)
+        found = from_arrays.target_proba_, model.target_proba_, model.predict_proba(rows)
+        score, embedding = model.score(rows, labels), model.embed(rows)
+    for proba in (*found, pickle.loads(pickle.dumps(model)).predict_proba(Xt)):
+        np.testing.assert_allclose(proba, expected.target_proba_, atol=5e-3)
+    assert score == expected.score(Xt, yt)
+    np.testing.assert_allclose(embedding, expected.embed(Xt), atol=5e-3)
+
+
+@inferring
+def test_the_functions_take_tensors_on_the_device(cls, task):
+    def work(device, Xs, ys, Xt, yt):
+        model = quick(cls, device=device).fit(Xs, ys, Xt, sample_weight=1 + ys)
+        rows = suggest_rows(model, Xt, 5)
+        curve = imbalance_curve(
+            {"": model}, Xs, ys, Xt, yt, imbalances=[0.6], n_repeats=1, random_state=0
+        )
+        return [
+            *rows,
+            adapt(model, Xt, yt).score(Xt, yt, sample_weight=1 + yt),
+            adapt(model, Xt, {row: yt[row] for row in rows}).score(Xt, yt),
+            report(model, Xt, yt).accuracy,
+            target_scorer(model),
+            make_labelled_target_scorer(Xt, yt)(model, Xs, ys),
+            class_imbalance(ys, yt),
+            len(sample_imbalanced(ys, yt, 0.6, random_state=0)),
+            *curve["accuracy"],
+        ]
+
+    expected = work("cpu", *task)
+    with pretend_device():
+        assert work(DEVICE, *sent(*task)) == pytest.approx(expected, abs=0.01)
+
+
+def test_a_tensor_left_on_the_host_is_caught(task, monkeypatch):
+    def on_the_host(self, n_batches):
+        return torch.zeros(n_batches, self.batch_size, dtype=torch.int64)
+
+    monkeypatch.setattr(stages.NetworkStage, "draw_target", on_the_host)
+    quick(LADAClassifier, device="cpu").fit(*task[:3])
+    with pretend_device(), pytest.raises(RuntimeError, match="left on the host"):
+        quick(LADAClassifier, device=DEVICE).fit(*task[:3])
+
+
+@inferring
+def test_a_default_fit_waits_for_the_device_under_100_times(cls):
+    Xs, ys, Xt, _ = load_shifted_digits()
+    with pretend_device() as device:
+        cls(device=DEVICE, random_state=0).fit(*sent(Xs, ys, Xt))
+    assert 0 < device.waits < 100
+
+
+@pytest.mark.parametrize("precision", ["high", "medium"])
+def test_products_are_in_float32_whatever_the_caller_has_set(precision):
+    Xs, ys, Xt, _ = make_shifted_features(class_sep=1000, random_state=0)
+    expected, seen = quick(LADAClassifier).fit(Xs, ys, Xt).target_proba_, set()
+    model = quick(LADAClassifier, callback=lambda _: seen.add(torch.get_float32_matmul_precision()))
+    torch.set_float32_matmul_precision(precision)
+    try:
+        np.testing.assert_array_equal(model.fit(Xs, ys, Xt).target_proba_, expected)
+        assert (seen, torch.get_float32_matmul_precision()) == ({"highest"}, precision)
+    finally:
+        torch.set_float32_matmul_precision("highest")

@@ -1,0 +1,98 @@
+"""What keeps large and wide fits quick and small must lose nothing."""
+
+import pickle
+import threading
+
+import numpy as np
+import pytest
+from estimators import quick
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from skuda import AdaptedClassifier, LADAClassifier, _machine
+from skuda._features import blocks
+from skuda._features.algebra import square_root, whitening
+from skuda._threads import in_threads, own_threads
+from skuda.datasets import make_shifted_features
+
+
+@given(st.integers(1, 3000), st.sampled_from([1, 300, 3000]), st.booleans())
+def test_blocks_cover_each_row_once_and_in_order(n_rows, width, reverse):
+    X = np.broadcast_to(np.arange(n_rows)[:, None], (n_rows, width))
+    rows = np.arange(n_rows)[::-1] if reverse else None
+    found = blocks.map_blocks(lambda block, _: block[:, 0], X, "X", rows=rows)
+    np.testing.assert_array_equal(np.concatenate(found), X[:: -1 if reverse else 1, 0])
+
+
+@given(st.integers(1, 12), st.integers(0, 12))
+def test_a_covariance_of_any_rank_is_whitened_and_rooted(width, rank):
+    rows = np.random.default_rng(width).standard_normal((rank, width), np.float32)
+    covariance = rows.T @ rows
+    axes, root = whitening(covariance), square_root(covariance)
+    expected = np.eye(min(rank, width)) if rank else 0
+    np.testing.assert_allclose(axes.T @ covariance @ axes, expected, atol=1e-2)
+    np.testing.assert_allclose(root @ root.T, covariance, atol=1e-2)
+
+
+def test_as_many_threads_work_as_blas_was_allowed():
+    with threadpool_limits(1):
+        assert set(in_threads(lambda _: threading.get_ident(), range(9))) == {threading.get_ident()}
+    with threadpool_limits(2), own_threads as n_threads:
+        meeting = threading.Barrier(n_threads, timeout=60)
+        assert sorted(in_threads(lambda _: meeting.wait(), range(2))) == [0, 1]
+
+
+def test_the_number_of_threads_does_not_change_the_model():
+    Xs, ys, Xt, _ = make_shifted_features(1200, 1100, 300, random_state=0)
+    found = []
+    for n_threads in (1, 3):
+        with threadpool_limits(n_threads):
+            found.append(AdaptedClassifier(random_state=0).fit(Xs, ys, Xt).target_proba_)
+    np.testing.assert_array_equal(*found)
+
+
+@pytest.mark.parametrize("name", ["Xs", "Xt"])
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+def test_a_bad_value_outside_the_sample_is_refused(name, value):
+    Xs, ys, Xt, _ = make_shifted_features(200_000, 20_000, 2, random_state=0)
+    inputs = {"Xs": Xs, "ys": ys, "Xt": Xt}
+    inputs[name][-7, 1] = value
+    with pytest.raises(ValueError, match=f"{name} contains"):
+        AdaptedClassifier().fit(**inputs)
+
+
+def test_hashed_text_is_saved_by_the_columns_in_use():
+    rng = np.random.default_rng(0)
+    y = np.arange(400) % 2
+    words = np.c_[
+        rng.integers(50, size=(400, 10)) + 50 * y[:, None], rng.zipf(1.3, (400, 40)) + 100
+    ]
+    X = sparse.csr_array(
+        (np.ones(words.size), words.ravel() % 2**20, np.arange(401) * 50), (400, 2**20)
+    )
+    model = AdaptedClassifier().fit(X[:200], y[:200], X[200:])
+    assert model.score(X[200:], y[200:]) > 0.95
+    assert len(pickle.dumps(model)) < 10 * 2**20
+
+
+@pytest.mark.parametrize(("limit", "refused"), [("max\n", False), ("10000\n", True)])
+def test_the_memory_check_sees_a_containers_limit(limit, refused, task, tmp_path, monkeypatch):
+    (tmp_path / "memory.max").write_text(limit)
+    monkeypatch.setattr(_machine, "MEMORY_LIMITS", [tmp_path / "absent", tmp_path / "memory.max"])
+    if refused:
+        with pytest.raises(MemoryError, match="This fit needs"):
+            AdaptedClassifier().fit(*task[:3])
+    else:
+        assert AdaptedClassifier().fit(*task[:3]).score(*task[2:]) > 0.9
+
+
+def test_verbose_shows_every_part_of_a_fit(task, capsys):
+    quick(LADAClassifier).fit(*task[:3])
+    assert capsys.readouterr().err == ""
+    quick(LADAClassifier, verbose=True).fit(*task[:3])
+    shown = capsys.readouterr().err
+    bars = "Checking Xs", "Checking Xt", "source stage", "adversarial stage", "Predicting Xt"
+    for part in ("Summarising", "Inferring", *(f"{title}: 100%" for title in bars)):
+        assert part in shown
