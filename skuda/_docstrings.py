@@ -27,7 +27,7 @@ adversarial_weight : float, default=1.0
     The size that the reversed gradient ramps up to.""",
     "adversarial": """
 n_steps : int or "auto", default="auto"
-    Steps of the adversarial stage. "auto" is 300, or 60 where there is a structure start.
+    Steps of the adversarial stage. "auto" is 300, or 30 where there is a structure start.
 learning_rate : float, default=0.001
     Adam's first step size in the adversarial stage. It decays to zero along a cosine.""",
     "refresh_every": """
@@ -35,7 +35,8 @@ refresh_every : int, default=20
     Steps between refreshes of the target's pseudo-labels, and between records in `history_`.""",
     "network": """
 source_steps : int or "auto", default="auto"
-    Steps of the source stage. "auto" is 150, and above 40 classes grows as their root.
+    Steps of the source stage. "auto" is 150, or 60 where there is a structure start, and above
+    40 classes grows as their root.
 source_learning_rate : float, default=0.01
     Adam's first step size in the source stage. It decays to zero along a cosine.
 hidden_size : int, tuple of int or "auto", default="auto"
@@ -50,7 +51,7 @@ callback : callable, default=None
     Called at each record of `history_` with the model so far, which can predict. What it returns
     is recorded as "score", and has no effect on the fit.
 verbose : bool, default=False
-    Name each part of the fit as it starts, and show a progress bar for training.""",
+    Name each part of the fit as it starts, with progress bars for the passes and the training.""",
     "features": """
 n_components : int, "auto" or None, default="auto"
     Principal components of both domains that the method sees. "auto" is 256. None keeps the
@@ -60,10 +61,11 @@ scale : bool, default=True
     always scales and projects, whatever this and `n_components` are.""",
     "run": """
 device : str or torch.device, default="auto"
-    Where to fit. "auto" is CUDA if there is one, else the CPU.
+    Where to fit. "auto" trains a network on CUDA if there is one. An estimator without a network
+    then works where its input is.
 random_state : int, RandomState or None, default=None
-    An integer gives the same model again on the same machine and number of threads. It seeds
-    what learns from the inference, which itself always draws the same numbers.""",
+    An integer gives the same model again on the same machine, device and number of threads. It
+    seeds what learns from the inference, which itself always draws the same numbers.""",
     "paper": """
 Parameters
 ----------

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 HIDDEN_SIZE = 128
-SOURCE_STEPS = 150
-ADVERSARIAL_STEPS = {"structure": 60, "source": 300}
+SOURCE_STEPS = {"structure": 60, "source": 150}
+ADVERSARIAL_STEPS = {"structure": 30, "source": 300}
 USUAL_CLASSES = 40  # with more, units and steps grow as the root of the classes
 
 
@@ -34,7 +34,7 @@ class Schedule:
 
     def steps(self, n_classes: int) -> tuple[int, int]:
         """Return the steps of the source stage and of the adversarial one."""
-        source = _auto(self.source_steps, SOURCE_STEPS * _growth(n_classes))
+        source = _auto(self.source_steps, SOURCE_STEPS[self.init] * _growth(n_classes))
         return source, _auto(self.n_steps, ADVERSARIAL_STEPS[self.init])
 
 

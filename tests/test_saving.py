@@ -112,5 +112,7 @@ def test_format_1_opens_whole(cls):
     assert model.get_params().keys() == cls().get_params().keys()
     again = pickle.loads(pickle.dumps(model))
     np.testing.assert_array_equal(again.predict_proba(Xt), model.predict_proba(Xt))
+    fresh = cls(**model.get_params()).fit(Xt, saved["labels"], Xt)
     for refitted in (clone(model), again):
-        assert refitted.fit(Xt, saved["labels"], Xt).score(Xt, saved["labels"]) > 0.8
+        found = refitted.fit(Xt, saved["labels"], Xt).target_proba_
+        np.testing.assert_array_equal(found, fresh.target_proba_)

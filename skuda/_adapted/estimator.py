@@ -40,7 +40,7 @@ class AdaptedClassifier(BaseAdapter):
     $predict_for
     $run
     verbose : bool, default=False
-        Name each part of the fit as it starts.
+        Name each part of the fit as it starts, with progress bars for the passes over the input.
 
     Attributes
     ----------
