@@ -10,7 +10,6 @@ Every measurement has a process of its own, and starts after the imports and a s
 import argparse
 import multiprocessing
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -34,49 +33,58 @@ def in_new_process(job: Callable, *arguments: Any, threads: int = 2) -> dict[str
 
 
 def compare(title: str, names: list[str], tasks: Callable, device: str = "cpu") -> None:
-    """A peer gets the better of one thread and two; skuda always gets two."""
+    """Each gets the better of two runs: a peer on one thread and on two, skuda on two."""
     rows = {}
     for name in names:
         runs = [
             in_new_process(jobs.fit_and_predict, name, tasks, device, threads=threads)
-            for threads in ([1, 2] if name in PEERS else [2])
+            for threads in ([1, 2] if name.startswith("peers") else [2, 2])
         ]
         rows[name.partition(":")[2]] = min(runs, key=lambda run: run["seconds"])
     table = pd.DataFrame(rows).T
-    table["time against the first"] = table.seconds / table.seconds.iloc[0]
+    if peers := [name.partition(":")[2] for name in names if name.startswith("peers")]:
+        table["times as fast as the first peer"] = table.seconds[peers[0]] / table.seconds
+    show(table, title)
+
+
+def show(table: pd.DataFrame, title: str) -> None:
     print_table(table.map(lambda value: "" if pd.isna(value) else f"{value:.2f}"), title)
     sys.stdout.flush()
 
 
-def import_milliseconds(statement: str) -> float:
-    script = f"from time import time; t = time(); {statement}; print(1000 * (time() - t))"
-    return min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(3))
+def small(folder: Path, scratch: Path) -> None:
+    office = partial(jobs.office, folder)
+    compare("Office-31, mean of six pairs", [*OURS, "peers:SPL", "peers:Logistic"], office)
+    compare("22 data sets, mean", [*OURS, "peers:Plain"], partial(jobs.wide, folder))
+    compare("200 rows hashed to 2^20 columns", OURS[:2], jobs.hashed_text)
+    show(pd.DataFrame(in_new_process(jobs.workflow, OURS[:2], office)), "Office-31, seconds")
 
 
-def main(folder: Path, scratch: Path) -> None:
+def large(folder: Path, scratch: Path) -> None:
     import torch
 
-    others = ["skuda:OTClassifier", "skuda.baselines:DANNClassifier"]
-    compare("Office-31, mean of six pairs", OURS + PEERS, partial(jobs.office, folder))
-    files = jobs.write_visda_sized(folder, scratch, "float32")
-    compare("VisDA's size", OURS + PEERS + others, partial(jobs.saved, files))
+    visda = partial(jobs.saved, jobs.write_visda_sized(folder, scratch, "float32"))
+    compare("VisDA's size", [*OURS, "skuda:OTClassifier", *PEERS], visda)
     if torch.cuda.is_available():
-        compare(torch.cuda.get_device_name(), OURS, partial(jobs.saved, files), "cuda")
-    half = jobs.write_visda_sized(folder, scratch, "float16")
-    compare("float16 memory map", OURS[:1], partial(jobs.saved, half, "r"))
-    tenfold = jobs.write_visda_sized(folder, scratch, "float16", times=10)
-    compare("float16 memory map, ten times the rows", OURS[:1], partial(jobs.saved, tenfold, "r"))
-    compare("sparse, 30,000 x 100,000", OURS[:1], jobs.wide_text)
-    compare("1,000 classes, 30,000 x 256", OURS[:1], jobs.many_classes)
+        compare(torch.cuda.get_device_name(), OURS, visda, "cuda")
+    show(pd.DataFrame(in_new_process(jobs.workflow, OURS[:2], visda)), "VisDA's size, seconds")
+    show(pd.DataFrame(in_new_process(jobs.prediction, OURS[:2], visda)), "milliseconds")
 
-    calls = in_new_process(jobs.prediction, files)
-    for statement in ("import skuda", "import sklearn", "from skuda import LADAClassifier"):
-        calls[statement] = import_milliseconds(statement)
-    print_table(pd.Series(calls).map("{:.3f}".format).to_frame("milliseconds"), "call")
+
+def extreme(folder: Path, scratch: Path) -> None:
+    for times in (1, 10):
+        files = jobs.write_visda_sized(folder, scratch, "float16", times)
+        compare(f"VisDA's size x {times}, float16 map", OURS[:1], partial(jobs.saved, files, "r"))
+    compare("sparse, 30,000 x 100,000", OURS[:2], jobs.wide_text)
+    compare("1,000 classes, 30,000 x 256", [*OURS[:2], "peers:Logistic"], jobs.many_classes)
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (small, large, extreme)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="with the Office-31 and PACS feature files")
-    with tempfile.TemporaryDirectory() as scratch:
-        main(parser.parse_args().folder, Path(scratch))
+    parser.add_argument("folder", type=Path, help="with the files of suites.py and shifts.py")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    args = parser.parse_args()
+    for name in args.parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](args.folder, Path(scratch))

@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from shifts import data_sets, draw_shifts
 from suites import OFFICE, Task, draw_tasks, load
 
+from skuda import adapt, report, suggest_rows
 from skuda.datasets import make_shifted_features
 
 VISDA_ROWS = 152_397, 55_388
@@ -45,6 +48,13 @@ def office(folder: Path) -> Iterator[Task]:
     return draw_tasks(folder, OFFICE)
 
 
+def wide(folder: Path) -> Iterator[Task]:
+    """Three tasks of each data set, two of them with moved features."""
+    for path in data_sets(folder):
+        tasks = dict(draw_shifts(path, seed=7, n_pairs=1))
+        yield from (tasks[scenario] for scenario in ("shares", "moved", "both"))
+
+
 def saved(files: Path, mmap_mode: Any = None) -> Iterator[Task]:
     yield Task(*(np.load(files / f"{name}.npy", mmap_mode) for name in Task._fields))
 
@@ -53,14 +63,20 @@ def many_classes() -> Iterator[Task]:
     yield Task(*make_shifted_features(20_000, 10_000, 256, 1000, shift=0.2, random_state=0))
 
 
-def wide_text() -> Iterator[Task]:
-    """30,000 documents of 100 words out of 100,000; a tenth of the words tell the class."""
+def wide_text(
+    n_source: int = 20_000, n_target: int = 10_000, width: int = 100_000
+) -> Iterator[Task]:
+    """Documents of 100 words, a tenth of which tell the class."""
     random = np.random.default_rng(0)
-    y = np.r_[random.integers(5, size=20_000), random.integers(3, size=10_000)]
+    y = np.r_[random.integers(5, size=n_source), random.integers(3, size=n_target)]
     telling = random.integers(300, size=(len(y), 10)) + 300 * y[:, None]
-    words = np.c_[telling, (random.zipf(1.2, (len(y), 90)) + 5000) % 100_000].ravel()
-    X = sparse.csr_array((np.ones(len(words)), words, np.arange(len(y) + 1) * 100))
-    yield Task(X[:20_000], y[:20_000], X[20_000:], y[20_000:])
+    words = np.c_[telling, (random.zipf(1.2, (len(y), 90)) + 5000) % width].ravel()
+    X = sparse.csr_array((np.ones(len(words)), words, np.arange(len(y) + 1) * 100), (len(y), width))
+    yield Task(X[:n_source], y[:n_source], X[n_source:], y[n_source:])
+
+
+def hashed_text() -> Iterator[Task]:
+    return wide_text(200, 200, 2**20)
 
 
 def fit_and_predict(
@@ -84,23 +100,47 @@ def fit_and_predict(
     )
 
 
-def prediction(files: Path) -> dict[str, float]:
-    from skuda import LADAClassifier
-    from skuda.metrics import target_scorer
+def workflow(names: list[str], tasks: Callable[[], Iterator[Task]]) -> dict[str, dict[str, float]]:
+    def seconds(name: str, Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray) -> dict[str, float]:
+        model = pkgutil.resolve_name(name)(device="cpu", random_state=0)
+        return _best_seconds(
+            {
+                "fit": lambda: model.fit(Xs, ys, Xt),
+                "adapt": lambda: adapt(model, Xt),
+                "suggest_rows(50)": lambda: suggest_rows(model, Xt, 50),
+                "report": lambda: report(model, Xt),
+            },
+            repeat=2,
+        )
 
-    (task,) = saved(files)
-    model = LADAClassifier(device="cpu").fit(task.Xs[:5000], task.ys[:5000], task.Xt[:5000])
-    rows, axes = task.Xt, np.ones((2048, 256), np.float32)
-    calls = {
-        "predict_proba, 55,388 rows": (lambda: model.predict_proba(task.Xt), 1),
-        "its first product alone": (lambda: rows @ axes, 1),
-        "predict_proba, one row": (lambda: model.predict_proba(task.Xt[:1]), 200),
-        "target_scorer": (lambda: target_scorer(model), 200),
-    }
     return {
-        name: 1000 * min(timeit.repeat(call, number=number, repeat=5)) / number
-        for name, (call, number) in calls.items()
+        name: pd.DataFrame(seconds(name, *task[:3]) for task in tasks()).mean().to_dict()
+        for name in names
     }
+
+
+def prediction(
+    names: list[str], tasks: Callable[[], Iterator[Task]]
+) -> dict[str, dict[str, float]]:
+    ((Xs, ys, Xt, _),) = tasks()
+    axes = np.ones((Xt.shape[1], 256), np.float32)
+
+    def milliseconds(model: Any) -> dict[str, float]:
+        calls = {
+            "predict_proba": lambda: model.predict_proba(Xt),
+            "its first product alone": lambda: Xt @ axes,
+            "predict_proba, one row": lambda: model.predict_proba(Xt[:1]),
+        }
+        return {name: 1000 * seconds for name, seconds in _best_seconds(calls, repeat=7).items()}
+
+    return {
+        name: milliseconds(pkgutil.resolve_name(name)(device="cpu", random_state=0).fit(Xs, ys, Xt))
+        for name in names
+    }
+
+
+def _best_seconds(calls: dict[str, Callable], repeat: int) -> dict[str, float]:
+    return {name: min(timeit.repeat(call, number=1, repeat=repeat)) for name, call in calls.items()}
 
 
 class HeapWatch:

@@ -26,7 +26,8 @@ def check_features(estimator: Any, X: Any, name: str, reset: bool = False) -> Ma
         else:
             if np.ma.is_masked(X):
                 raise ValueError("It has masked values. Impute or drop them first.")
-            checked = check_array(X, accept_sparse="csr", ensure_all_finite=False)
+            with _naming_text_columns(X):
+                checked = check_array(X, accept_sparse="csr", ensure_all_finite=False)
             if checked.dtype.kind not in "biuf":
                 checked = checked.astype(np.float32)  # such as a list that holds None
         _check_numbered_columns(estimator, np.asarray(getattr(X, "columns", [])), reset)
@@ -34,6 +35,22 @@ def check_features(estimator: Any, X: Any, name: str, reset: bool = False) -> Ma
             estimator, X if hasattr(X, "columns") else checked, reset=reset, skip_check_array=True
         )
     return checked
+
+
+@contextmanager
+def _naming_text_columns(X: Any) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if (
+            not hasattr(X, "select_dtypes")
+            or (text := X.select_dtypes(exclude=["number", "bool"])).empty
+        ):
+            raise
+        raise ValueError(
+            f"Its columns {text.columns[:5].tolist()} are not numbers. Put OneHotEncoder before "
+            "the estimator in a pipeline, or pass AdaptedClassifier a classifier that takes them."
+        ) from error
 
 
 def count_rows(X: Any, name: str) -> int:

@@ -198,3 +198,10 @@ def test_target_labels_meet_the_classes_by_spelling():
     assert read_labels(["a", "A", "cafe\u0301"], 3, classes)[1] == ["a", "A", "caf\u00e9"]
     with pytest.raises(ValueError, match="Write it as 'café'"):
         read_labels(["café."], 1, classes)
+
+
+@pytest.mark.parametrize("kind", [str, "category"])
+def test_a_frames_text_columns_are_named_with_the_fix(kind):
+    frame = pd.DataFrame({"age": [1.0, 2, 3, 4], "plan": pd.Series(list("abab"), dtype=kind)})
+    with pytest.raises(ValueError, match=r"\['plan'\] are not numbers. Put OneHotEncoder"):
+        LADAClassifier().fit(frame, [0, 1, 0, 1], frame)

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from skuda import AdaptedClassifier, LADAClassifier, _machine
 from skuda._features import blocks
 from skuda._features.algebra import square_root, whitening
+from skuda._inference.neighbours import smallest
 from skuda._threads import in_threads, own_threads
 from skuda.datasets import make_shifted_features
 
@@ -34,6 +35,15 @@ def test_a_covariance_of_any_rank_is_whitened_and_rooted(width, rank):
     expected = np.eye(min(rank, width)) if rank else 0
     np.testing.assert_allclose(axes.T @ covariance @ axes, expected, atol=1e-2)
     np.testing.assert_allclose(root @ root.T, covariance, atol=1e-2)
+
+
+@given(st.integers(9, 5000), st.integers(1, 9), st.sampled_from([5, 10**6]))
+def test_the_smallest_values_are_found_among_ties_too(width, n, n_values):
+    values = np.random.default_rng(width).integers(n_values, size=(4, width))
+    columns = smallest(values, n)
+    assert all(len(set(row)) == n for row in columns)
+    found = np.sort(np.take_along_axis(values, columns, 1))
+    np.testing.assert_array_equal(found, np.sort(values)[:, :n])
 
 
 def test_as_many_threads_work_as_blas_was_allowed():

@@ -13,9 +13,9 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skuda import AdaptedClassifier, ImplicitAlignmentDANN, LADAClassifier, OTClassifier
+from skuda import AdaptedClassifier, ImplicitAlignmentDANN, LADAClassifier, OTClassifier, adapt
 from skuda.baselines import DANNClassifier
-from skuda.datasets import load_shifted_digits
+from skuda.datasets import load_features, load_shifted_digits
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -230,3 +230,11 @@ def test_a_new_class_beside_two_known_ones(cls, width):
     means = 8 * np.eye(3, width)
     Xs, Xt = (means[y] + rng.normal(size=(600, width)) for y in (ys, yt))
     assert cls(unknown_label=2, random_state=0).fit(Xs, ys, Xt[::2]).score(Xt, yt) > 0.95
+
+
+@pytest.mark.parametrize("name", ["mushroom", "spam_minilm", "defects", "bank"])
+def test_two_moved_classes_are_not_taken_for_a_new_one(name, data_folder):
+    first, *others = map(load_features, sorted((data_folder / "wide" / name).glob("*.npz")))
+    model = AdaptedClassifier(unknown_label="new").fit(first[0], first[1].astype(str), first[0])
+    for Xt, _ in others:
+        assert np.mean(adapt(model, Xt).predict(Xt) == "new") < 0.03

@@ -1,7 +1,7 @@
 """Products, factorisations and solves, in the forms that are quickest at a few hundred columns."""
 
 import numpy as np
-from scipy.linalg import lapack, lu_factor, lu_solve
+from scipy.linalg import get_lapack_funcs, lapack
 
 from skuda._features.arrays import Matrix
 from skuda._features.blocks import by_rows
@@ -37,7 +37,7 @@ def square_root(covariance: np.ndarray) -> np.ndarray:
 
 def solve(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """numpy's would widen float32 to float64, and take twice as long."""
-    return lu_solve(lu_factor(matrix, check_finite=False), columns, check_finite=False)
+    return get_lapack_funcs("gesv", (matrix, columns))(matrix, columns)[2]
 
 
 def eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -101,6 +101,9 @@ def _read(X: Matrix, rows: slice | np.ndarray, name: str, device: Any) -> Matrix
     xp = namespace(values)
     if not xp.isfinite(values).all():
         if xp.isnan(values).any():
-            raise ValueError(f"{name} contains NaN. Impute or drop the missing values first.")
+            raise ValueError(
+                f"{name} contains NaN. Put SimpleImputer before the estimator in a pipeline, or "
+                "pass AdaptedClassifier a classifier that takes gaps."
+            )
         raise ValueError(f"{name} contains infinity or a value too large for float32.")
     return block

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from skuda._constants import ROWS_PER_CLASS
+from skuda._constants import NARROW, ROWS_PER_CLASS
 from skuda._features.arrays import Matrix, as_shares, dense
+from skuda._features.blocks import by_rows
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ def fingerprints(block: Matrix) -> np.ndarray:
     if sparse.issparse(block):
         bits = block.data.view(np.uint32).astype(np.uint64)
         return sparse.csr_array((bits, block.indices, block.indptr), block.shape) @ keys
-    return np.einsum("ij,j->i", (block + 0).view(np.uint32), keys)  # adding zero turns -0 into 0
+    # Adding zero turns -0 into 0.
+    return by_rows(lambda part: np.einsum("ij,j->i", (part + 0).view(np.uint32), keys), block)
 
 
 def find_copies(block: Matrix, codes: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -98,7 +100,9 @@ def find_copies(block: Matrix, codes: np.ndarray | None = None) -> tuple[np.ndar
         prints += codes.astype(np.uint64)
     _, first, inverse = np.unique(prints, return_index=True, return_inverse=True)
     originals = np.sort(first)
-    if len(first) == len(prints) or _equal_by_chance(block[originals]):
+    # More columns only lower the chance, so the first few mostly settle it.
+    parts = (block[:, :width][originals] for width in (NARROW, None))
+    if len(first) == len(prints) or all(map(_equal_by_chance, parts)):
         return np.arange(len(prints)), np.arange(len(prints))
     return originals, np.searchsorted(originals, first[inverse])
 

@@ -23,6 +23,7 @@ from skuda._features.blocks import by_rows
 from skuda._features.projection import Projection, principal_axes, softened
 from skuda._features.samples import Labelled, effective_size, subsample
 from skuda._features.scaling import Scaling, clipped, fit_scaling, widened_limits
+from skuda._threads import side_by_side
 
 
 @dataclass(frozen=True)
@@ -115,15 +116,18 @@ def describe_source(
         scaling, low, high = _fit_columns(block, source, rng)
     scaled = by_rows(scaling, block)
     rows, width = clipped(scaled, low, high), scaled.shape[1]
-    means, variances = _moments(rows, source)
 
     n_own = COMPONENTS if n_components is None or isinstance(n_components, str) else n_components
-    if n_components == "auto" and (block != 0).sum() < MOSTLY_ZERO * block.shape[0] * width:
+    if n_components == "auto" and _count_filled(block) < MOSTLY_ZERO * block.shape[0] * width:
         n_own = WORD_COMPONENTS
-    axes = None
-    if width > n_own:
+
+    def own_axes() -> np.ndarray | None:
+        if width <= n_own:
+            return None
         few = rows[subsample(rows.shape[0], AXES_ROWS, rng)]
-        axes = principal_axes(few, few.mean(axis=0), n_own, rng)
+        return principal_axes(few, few.mean(axis=0), n_own, rng)
+
+    axes, (means, variances) = side_by_side(own_axes, lambda: _moments(rows, source))
     projection = Projection(low, high, axes)
     Z = by_rows(projection.along_axes, rows)
     residuals = Z - projection.along_axes(means)[source.codes]
@@ -178,4 +182,9 @@ def _moments(rows: Matrix, source: Labelled) -> tuple[np.ndarray, np.ndarray]:
     """Return the classes' means, and each column's variance within the classes."""
     means = source.class_means(rows)
     weights = source.within_class * source.shares[source.codes]
-    return means, (weights @ (rows * rows) - source.shares @ means**2).clip(min=0)
+    squares = by_rows(lambda columns: (columns * columns) @ weights, rows.T)
+    return means, (squares - source.shares @ means**2).clip(min=0)
+
+
+def _count_filled(block: Matrix) -> int:
+    return block.nnz if sparse.issparse(block) else np.count_nonzero(block != 0)

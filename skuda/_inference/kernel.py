@@ -3,10 +3,12 @@
 import numpy as np
 
 from skuda._constants import CENTERS, CORRECTION_RIDGE, CORRECTION_WIDTH, KERNEL_RIDGES
-from skuda._features.algebra import eigh, whitening
+from skuda._features.algebra import eigh, solve, whitening
 from skuda._features.arrays import one_hot, squared_distances
 from skuda._features.samples import Labelled, subsample
+from skuda._inference.neighbours import smallest
 from skuda._model.parts import KernelRegression, gaussian_bumps
+from skuda._threads import in_threads
 
 
 def cross_validated_kernel(
@@ -40,11 +42,19 @@ def fit_correction(
     decay *= CORRECTION_WIDTH
     mean = Z.mean(axis=0)
     radius = float(np.sqrt(Z.var(axis=0).sum())) or 1.0
-    features = np.c_[gaussian_bumps(Z, centers, decay), (Z - mean) / radius, np.ones(len(Z))]
-    penalty, n = np.eye(features.shape[1]), len(centers)
+
+    def moments(rows: np.ndarray) -> np.ndarray:
+        part = Z[rows]
+        features = np.c_[
+            gaussian_bumps(part, centers, decay), (part - mean) / radius, np.ones(len(part))
+        ]
+        return np.c_[features.T @ features, features.T @ wanted[rows]]
+
+    sums, n = np.add(*in_threads(moments, np.array_split(np.arange(len(Z)), 2))), len(centers)
+    gram, right = np.split(sums, [len(sums)], axis=1)
+    penalty = np.eye(len(gram))
     penalty[:n, :n] = gaussian_bumps(centers, centers, decay) + 1e-3 * np.eye(n)
-    gram = features.T @ features + CORRECTION_RIDGE * penalty
-    coef = np.linalg.solve(gram, features.T @ wanted).T.astype(np.float32)
+    coef = solve(gram + CORRECTION_RIDGE * penalty, right).T.astype(np.float32)
     slopes = coef[:, n:-1] / radius
     bumps = coef[:, :n].copy(), coef[:, -1] - slopes @ mean
     return KernelRegression(centers, decay, bumps, slopes)
@@ -57,8 +67,7 @@ def _place_centers(Z: np.ndarray, size: int, rng: np.random.Generator) -> tuple[
     """
     pool = Z[subsample(len(Z), 4 * size, rng)]
     distances = squared_distances(pool[subsample(len(pool), size, rng)], pool)
-    n_near = min(3, len(pool))
-    nearest = np.argpartition(distances, n_near - 1, axis=1)[:, :n_near]
+    nearest = smallest(distances, min(3, len(pool)))
     few = distances[::4]
     apart = few[few > 1e-5 * few.max()]
     return pool[nearest].mean(axis=1), 1 / float(np.median(apart)) if apart.size else 1.0

@@ -7,6 +7,8 @@ from skuda._constants import HOPS, NARROW, NEIGHBOURS, ONE_WAY_WEIGHT, REACH
 from skuda._features.arrays import as_shares, squared_lengths
 from skuda._threads import in_threads
 
+GROUP = 8
+
 
 class NeighbourGraph:
     def __init__(self, Z: np.ndarray) -> None:
@@ -19,7 +21,7 @@ class NeighbourGraph:
         def nearest_to(rows: np.ndarray) -> np.ndarray:
             remoteness = half_lengths - Z[rows] @ Z.T
             remoteness[np.arange(len(rows)), rows] = -np.inf  # each row is its own neighbour
-            return np.argpartition(remoteness, size - 1, axis=1)[:, :size].copy()
+            return smallest(remoteness, size)
 
         self.nearest = np.vstack(in_threads(nearest_to, np.array_split(own, 1 + n_rows // 384)))
         mutual = (self.nearest[self.nearest] == own[:, None, None]).any(axis=2)
@@ -47,6 +49,20 @@ class NeighbourGraph:
         """Return the same from 0 at chance to nearly 1 (Cohen's kappa)."""
         chance = np.square(np.bincount(labels) / len(labels)).sum()
         return float((self.consistency(labels) - chance) / (1.02 - chance))  # finite for one class
+
+
+def smallest(values: np.ndarray, n: int) -> np.ndarray:
+    """Return the columns of each row's `n` smallest values, in no order."""
+    n_groups = values.shape[1] // GROUP
+    if n_groups < 4 * n:
+        return np.argpartition(values, n - 1, axis=1)[:, :n].copy()
+    # They lie in the groups of columns with the smallest minima, or in the columns left over.
+    grouped, rest = np.split(np.arange(values.shape[1]), [GROUP * n_groups])
+    minima = values[:, : len(grouped)].reshape(len(values), GROUP, n_groups).min(axis=1)
+    columns = (smallest(minima, n)[:, :, None] + grouped[::n_groups]).reshape(len(values), -1)
+    columns = np.hstack([columns, np.tile(rest, (len(values), 1))])
+    found = smallest(np.take_along_axis(values, columns, 1), n)
+    return np.take_along_axis(columns, found, 1)
 
 
 def directions(rows: np.ndarray) -> np.ndarray:

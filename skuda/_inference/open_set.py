@@ -7,9 +7,11 @@ import numpy as np
 from skuda._constants import (
     CORE_QUANTILE,
     EXPLAINED_MOVE,
+    MATCHED_CLASSES,
     NEAR_QUANTILE,
     NEIGHBOURS,
     UNKNOWN_APART,
+    UNKNOWN_CLUSTERED,
     UNKNOWN_LEAK,
     UNKNOWN_MARGIN,
     UNKNOWN_REHEARSAL,
@@ -42,10 +44,13 @@ def infer_open_set(closed: Inference, known_shares: np.ndarray | None) -> Infere
 def find_unknown(closed: Inference) -> np.ndarray:
     target = closed.target
     unknown = np.zeros(len(target.rows), bool)
-    if target.shift.certainty > 0:  # or else the known classes explain it all
+    rehearsal = target.summary.rehearsal
+    # Without a move the known classes explain it all; where they overlap, no distance is telling.
+    if target.shift.certainty > 0 and rehearsal.clustered > UNKNOWN_CLUSTERED:
         matches = Matches(target.Z, target.space[1], target.graph)
         unknown = _explain_the_move(target, matches)
-        if not unknown.any() and target.summary.rehearsal.clusters > UNKNOWN_REHEARSAL:
+        can_match = len(matches.means) >= MATCHED_CLASSES and rehearsal.clusters > UNKNOWN_REHEARSAL
+        if can_match and not unknown.any():
             unknown = _form_own_clusters(target, matches, closed.proba)
     return unknown
 

@@ -1,5 +1,6 @@
 """Fit the classifier of the source, and calibrate it out of fold."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -28,33 +29,41 @@ from skuda._inference.logistic import (
     cross_validated_logistic,
     deal_folds,
 )
-from skuda._model.parts import Forest, KernelRegression, Layer, floored_log
+from skuda._model.parts import KernelRegression, Layer, floored_log
 from skuda._model.source import SourceModel
-from skuda._threads import side_by_side
+
+Member = tuple[Any, Any]  # a model and its out-of-fold probabilities, or None twice
 
 
-def fit_source_model(
+def member_jobs(
     view: SourceView,
     scaled: Matrix,
     Z: np.ndarray,
     directions: np.ndarray,
     source: Labelled,
     rng: np.random.Generator,
+) -> list[Callable[[], Member]]:
+    """Return the fits of the linear model, the kernel model and the forest, yet to be run."""
+    folds = deal_folds(source.codes, rng)
+    if source.n_classes > MANY_CLASSES:
+        return [
+            partial(cross_validated_discriminant, Z, source, folds),
+            *[lambda: (None, None)] * 2,
+        ]
+    return [
+        partial(_fit_linear, view, scaled, Z, source, folds),
+        partial(_fit_kernel, directions, source, *rng.spawn(1)),
+        partial(_fit_forest, view, scaled, source, *rng.spawn(1)),
+    ]
+
+
+def combine_members(
+    view: SourceView, members: list[Member], source: Labelled
 ) -> tuple[SourceModel, np.ndarray]:
     """Return the model and its out-of-fold probabilities.
 
-    Its members learn in the class shares of `source`, and it predicts in those of `view`.
+    Its members learnt in the class shares of `source`, and it predicts in those of `view`.
     """
-    folds = deal_folds(source.codes, rng)
-    members: list[tuple[Any, Any]]
-    if source.n_classes > MANY_CLASSES:
-        members = [cross_validated_discriminant(Z, source, folds), (None, None), (None, None)]
-    else:
-        members = side_by_side(
-            partial(_fit_linear, view, scaled, Z, source, folds),
-            partial(_fit_kernel, directions, source, *rng.spawn(1)),
-            partial(_fit_forest, view, scaled, source, *rng.spawn(1)),
-        )
     linear, kernel, forest = (member for member, _ in members)
     opinions = [proba for _, proba in members if proba is not None]
 
@@ -87,7 +96,8 @@ def _standardising_axes(view: SourceView, scaled: Matrix) -> np.ndarray:
     """Return axes along which a plain penalty equals one on standardised columns."""
     variances = view.variances + view.shares @ np.square(view.means - view.center)
     # A rare flag would be blown up to many standard deviations.
-    peaks = dense(abs(view.clip(scaled)).max(axis=0)).ravel()
+    ends = np.stack([dense(end).ravel() for end in (scaled.min(axis=0), scaled.max(axis=0))])
+    peaks = abs(view.clip(ends)).max(axis=0)
     variances = np.maximum(variances, np.square(peaks / MOST_SIGMAS) * (variances > 0))
     variances *= np.count_nonzero(variances)
     if (axes := view.projection.axes) is None:
@@ -97,7 +107,7 @@ def _standardising_axes(view: SourceView, scaled: Matrix) -> np.ndarray:
 
 def _fit_forest(
     view: SourceView, scaled: Matrix, source: Labelled, rng: np.random.Generator
-) -> tuple[Forest, np.ndarray] | tuple[None, None]:
+) -> Member:
     """Trees need no root, and draw better thresholds without it."""
     if not (columns := _forest_columns(view, source)).size:
         return None, None

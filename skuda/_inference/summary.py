@@ -13,7 +13,7 @@ from skuda._features.samples import Labelled, effective_size, find_copies
 from skuda._features.views import describe_source
 from skuda._inference.rehearsal import Halves, Rehearsal
 from skuda._inference.shift import ConfidenceTest, ShiftTest, fit_confidence_test, fit_shift_test
-from skuda._inference.source_model import fit_source_model
+from skuda._inference.source_model import combine_members, member_jobs
 from skuda._model.source import SourceModel, at_unit_length
 from skuda._threads import side_by_side
 
@@ -64,14 +64,13 @@ def summarise(
     rows = view.clip(scaled)
     directions = at_unit_length(Z, rows)
     # Weights would undo what sampling did for a rare class, so the members learn from the rows.
-    drawn = as_shares(sample.class_sizes).astype(np.float32)
-    (model, own), shift_test, halves = side_by_side(
-        partial(
-            fit_source_model, view, scaled, Z, directions, sample.in_shares(drawn), *rng.spawn(1)
-        ),
-        partial(fit_shift_test, rows, sample, *rng.spawn(1)),
+    drawn = sample.in_shares(as_shares(sample.class_sizes).astype(np.float32))
+    *members, halves, shift_test = side_by_side(
+        *member_jobs(view, scaled, Z, directions, drawn, rng),
         partial(Halves, directions, sample, *rng.spawn(1)),
+        partial(fit_shift_test, rows, sample, *rng.spawn(1)),
     )
+    model, own = combine_members(view, members, drawn)
     proba = own if given is None else given
     return model, Summary(
         seed,

@@ -47,7 +47,10 @@ class Target:
         self.counts = np.bincount(self._numbers, counts).astype(np.float32)  # with their copies
         self.block = block if len(originals) == len(counts) else block[originals]
         self.scaled = by_rows(self.view.scaling, self.block)
-        self._built_in, shift = side_by_side(
+        # The space is the projection that both domains share, and the source's classes in it.
+        self.space: tuple[Projection, Gaussians]
+        self.space, self._built_in, shift = side_by_side(
+            lambda: self.view.shared_with(self.scaled, self.rng()),
             lambda: by_rows(source, self.scaled),
             lambda: summary.shift_test(self.view.clip(self.scaled), self.counts),
         )
@@ -84,11 +87,6 @@ class Target:
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         return self.counts @ values / self.counts.sum()
-
-    @cached_property
-    def space(self) -> tuple[Projection, Gaussians]:
-        """Return the projection that both domains share, and the source's classes in it."""
-        return self.view.shared_with(self.scaled, self.rng())
 
     @cached_property
     def Z(self) -> np.ndarray:

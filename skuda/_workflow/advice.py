@@ -39,7 +39,7 @@ def advise(
             f"The model has no class {listed(strangers, 'or')}. adapt(model, Xt, yt) adds it."
         )
     elif (
-        estimator._model.n_outputs == len(source_shares) and (unknown := find_unknown(plain)).any()
+        estimator._model.n_outputs == len(source_shares) and (unknown := _unexplained(plain)).any()
     ):
         advice.append(
             f"About {target.mean(unknown):.0%} of the rows are unlike any class. Label a few, or "
@@ -61,3 +61,9 @@ def advise(
             uses = "adapt and report; suggest_rows picks them"
         advice.append(f"Label {c.USEFUL_LABELS} rows, and pass them to {uses}.")
     return advice
+
+
+def _unexplained(plain: Inference) -> np.ndarray:
+    """Mark the rows unlike any class, unless some of them have been labelled with known ones."""
+    unknown = find_unknown(plain)
+    return unknown & (unknown[plain.target.locate_labels()[0]].sum() < 2)

@@ -65,7 +65,8 @@ class Report:
     def _summary(self) -> list[str]:
         features = "The features have not moved."
         if self.features_moved:
-            most = f", most of all in column {listed(self.moved_columns, 'and')}"
+            plural = "s" * (len(self.moved_columns) > 1)
+            most = f", most of all in column{plural} {listed(self.moved_columns, 'and')}"
             features = f"The features have moved{most if self.moved_columns else ''}."
         shares = "have changed" if self.shares_moved else "show no change beyond doubt"
         (low, high), (least, most_gain) = self.accuracy_interval, self.gain_interval

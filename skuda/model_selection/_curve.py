@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
-from tqdm.auto import tqdm
 
 from skuda._imbalance import check_labels, encode_labels
 from skuda._parameters import seeded_clone
+from skuda._threads import with_progress
 from skuda.model_selection._fitting import (
     fit_and_predict_target,
     needs_target,
@@ -124,7 +124,7 @@ def imbalance_curve(
         delayed(_run)(named[name], seeds[repeat], Xs, ys, Xt, rows)
         for name, (_, repeat, rows) in fits
     )
-    progress = tqdm(outcomes, total=len(fits), unit="fit", disable=not verbose)
+    progress = with_progress(outcomes, len(fits), "Fitting" if verbose else None)
     records = [
         {
             "estimator": name,
