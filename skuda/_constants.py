@@ -73,6 +73,7 @@ NOISE_ROWS = 500  # half of which is reached at this many rows
 MIXTURE_STEPS = 10
 MIXTURE_START = 0.7  # a shift shrinks the classes' layout, at first by this factor
 GAUSSIAN_STEPS = 8
+FEWEST_STEPS = 2  # of any expert's EM, where many classes cut them
 ANCHOR_ROWS = 10  # a class with fewer target rows leans on the source
 
 # Following clusters. Each pair is a value under skewed shares and under even ones.

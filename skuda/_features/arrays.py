@@ -50,14 +50,21 @@ def row_maxima(values: Array) -> Array:
 
 
 def softmax(logits: Array) -> Array:
-    return as_shares(namespace(logits).exp(logits - row_maxima(logits)))
+    values = logits - row_maxima(logits)
+    namespace(values).exp(values, out=values)
+    values /= _row_sums(values)
+    return values
 
 
 def as_shares(values: Array) -> Array:
     """Scale the last axis to a sum of one, or leave it at zero."""
+    return values / (_row_sums(values) + 1e-30)
+
+
+def _row_sums(values: Array) -> Array:
     if isinstance(values, np.ndarray) and values.ndim > 1 and values.dtype.kind == "f":
-        return values / (np.einsum("...i->...", values)[..., None] + 1e-30)
-    return values / (values.sum(axis=-1, keepdims=True) + 1e-30)
+        return np.einsum("...i->...", values)[..., None]  # several times as fast on short rows
+    return values.sum(axis=-1, keepdims=True)
 
 
 def one_hot(labels: np.ndarray, n_classes: int) -> np.ndarray:

@@ -16,7 +16,13 @@ from skuda._constants import (
 )
 from skuda._features.arrays import softmax
 from skuda._features.views import Gaussians
-from skuda._inference.gaussians import discriminant_axes, move_means, project, within_covariance
+from skuda._inference.gaussians import (
+    affordable,
+    discriminant_axes,
+    move_means,
+    project,
+    within_covariance,
+)
 from skuda._inference.neighbours import NeighbourGraph, directions
 from skuda._inference.shares import shares_of, with_shares
 
@@ -32,7 +38,8 @@ def follow_clusters(
     axes, gram = discriminant_axes(source), Z.T @ Z
     source_rows, source_means = project(Z, source.means, axes)
     target_weight = min(1 - SOFT_PRIOR, len(Z) / (len(Z) + n_source * FIRST_HEAT))
-    for done in range(1, CLUSTER_STEPS + 1):
+    n_steps = affordable(CLUSTER_STEPS, len(source.means))
+    for done in range(1, n_steps + 1):
         proba = graph.smooth(proba)
         shares = shares_of(proba) if known_shares is None else known_shares
         anchor_rows, by_target, by_source, power = _settings(shares)
@@ -40,7 +47,7 @@ def follow_clusters(
         change = within_covariance(Z, gram, proba) - source.covariance
         target = Gaussians(means, source.covariance + target_weight * change)
 
-        warmed = (1 - FIRST_HEAT) * done / CLUSTER_STEPS
+        warmed = (1 - FIRST_HEAT) * done / n_steps
         scores = by_target * _similarity(*project(Z, means, discriminant_axes(target)))
         scores += by_source * (1 - warmed) * _similarity(source_rows - shift @ axes, source_means)
         scores *= FIRST_HEAT + warmed

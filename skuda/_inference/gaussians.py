@@ -4,7 +4,9 @@ import numpy as np
 
 from skuda._constants import (
     ANCHOR_ROWS,
+    FEWEST_STEPS,
     GAUSSIAN_STEPS,
+    MANY_CLASSES,
     NOISE_ROWS,
     NOISE_WEIGHT,
     SHARES_PULL,
@@ -16,6 +18,11 @@ from skuda._features.arrays import as_shares, softmax, squared_lengths
 from skuda._features.views import Gaussians
 from skuda._inference.neighbours import NeighbourGraph
 from skuda._inference.shares import with_shares
+
+
+def affordable(n_steps: int, n_classes: int) -> int:
+    """Return fewer steps of EM for many classes, as a step's cost grows with their square."""
+    return max(FEWEST_STEPS, min(n_steps, n_steps * MANY_CLASSES // n_classes))
 
 
 def with_ridge(covariance: np.ndarray, shrinkage: float, means: np.ndarray) -> np.ndarray:
@@ -83,7 +90,7 @@ def refit_gaussians(
     (n_rows, width), gram = Z.shape, Z.T @ Z
     anchor_rows = ANCHOR_ROWS + SHARES_PULL[1] * n_rows / len(source_shares)
     shrinkage = SOFT_PRIOR + SHRINKAGE * min(1, 2 * width / n_rows)
-    for _ in range(GAUSSIAN_STEPS):
+    for _ in range(affordable(GAUSSIAN_STEPS, len(source_shares))):
         counts = proba.sum(axis=0)
         anchored = source.means + Z.mean(axis=0) - counts @ source.means / n_rows
         means = (proba.T @ Z + anchor_rows * anchored) / (counts + anchor_rows)[:, None]

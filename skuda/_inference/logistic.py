@@ -8,6 +8,7 @@ import numpy as np
 from skuda._constants import FOLDS, LOGISTIC_C, LOGISTIC_STEPS, SHRINKAGE
 from skuda._features.algebra import eigh
 from skuda._features.arrays import as_shares, one_hot, softmax
+from skuda._features.blocks import by_rows
 from skuda._features.samples import Labelled
 from skuda._inference.calibration import log_loss
 from skuda._inference.descent import minimise
@@ -93,4 +94,4 @@ def _pooled(layers: list[Layer], Z: np.ndarray, folds: np.ndarray) -> tuple[Laye
     logits = np.empty((len(Z), len(bias)), np.float32)
     for fold, layer in enumerate([(weight, bias), *layers], start=-1):
         logits[folds == fold] = linear(Z[folds == fold], layer)
-    return (weight, bias), softmax(logits)
+    return (weight, bias), by_rows(softmax, logits)

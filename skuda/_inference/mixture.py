@@ -5,8 +5,9 @@ import numpy as np
 from skuda._constants import ANCHOR_ROWS, MIXTURE_START, MIXTURE_STEPS, SOFT_PRIOR
 from skuda._features.arrays import softmax
 from skuda._features.views import Gaussians
-from skuda._inference.gaussians import discriminant_axes, project
+from skuda._inference.gaussians import affordable, discriminant_axes, project
 from skuda._inference.shares import shares_of, with_shares
+from skuda._threads import in_threads
 
 
 def fit_shifted_mixture(
@@ -21,7 +22,12 @@ def fit_shifted_mixture(
     rows, means = project(Z, source.means, discriminant_axes(source))
     center = rows.mean(axis=0)
     starts = MIXTURE_START * means - center, MIXTURE_START * means
-    return np.mean([_run_em(rows - center, means, start, known_shares) for start in starts], axis=0)
+    return (
+        np.add(
+            *in_threads(lambda start: _run_em(rows - center, means, start, known_shares), starts)
+        )
+        / 2
+    )
 
 
 def _run_em(
@@ -32,7 +38,7 @@ def _run_em(
     covariance = (scatter.diagonal().mean() / 2 + 1e-6) * identity
     full_weight = (1 - SOFT_PRIOR) * n_rows / (n_rows + ANCHOR_ROWS * n_classes)
     shares = np.ones(n_classes, np.float32)
-    for _ in range(MIXTURE_STEPS):
+    for _ in range(affordable(MIXTURE_STEPS, n_classes)):
         slopes = np.linalg.solve(covariance, centers.T)
         logits = rows @ slopes - (slopes * centers.T).sum(axis=0) / 2
         if known_shares is None:

@@ -34,9 +34,10 @@ class NeighbourGraph:
 
     def smooth(self, values: np.ndarray, reach: float = REACH, hops: int = HOPS) -> np.ndarray:
         """Spread values along the links (Zhou et al. 2004)."""
-        smoothed = values
+        smoothed, kept, links = values, (1 - reach) * values, reach * self.links
         for _ in range(hops):
-            smoothed = (1 - reach) * values + reach * (self.links @ smoothed)
+            smoothed = links @ smoothed
+            smoothed += kept
         return smoothed
 
     def consistency(self, labels: np.ndarray) -> float:

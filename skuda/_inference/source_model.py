@@ -18,6 +18,7 @@ from skuda._constants import (
 )
 from skuda._features.algebra import whitening
 from skuda._features.arrays import Matrix, as_shares, dense, softmax
+from skuda._features.blocks import by_rows
 from skuda._features.samples import Labelled, effective_size
 from skuda._features.scaling import signed_root
 from skuda._features.views import SourceView, beyond_chance, class_signal
@@ -67,14 +68,15 @@ def combine_members(
     linear, kernel, forest = (member for member, _ in members)
     opinions = [proba for _, proba in members if proba is not None]
 
-    logits = [floored_log(proba) for proba in opinions]
+    logits = [by_rows(floored_log, proba) for proba in opinions]
     calibrations = tuple(fit_calibration(values, source) for values in logits)
-    opinions = [calibrate(values) for calibrate, values in zip(calibrations, logits, strict=True)]
+    opinions = list(map(by_rows, calibrations, logits))
     weights = _weigh(opinions, source)
-    mean = floored_log(sum(w * proba for w, proba in zip(weights, opinions, strict=True)))
+    mean = by_rows(floored_log, sum(w * proba for w, proba in zip(weights, opinions, strict=True)))
     overall = fit_calibration(mean, source)
     overall = replace(overall, bias=overall.bias + np.log(view.shares / source.shares))
-    return SourceModel(view, linear, kernel, forest, calibrations, weights, overall), overall(mean)
+    model = SourceModel(view, linear, kernel, forest, calibrations, weights, overall)
+    return model, by_rows(overall, mean)
 
 
 def _fit_linear(
