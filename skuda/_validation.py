@@ -1,9 +1,7 @@
 """Check what users pass, without copying large inputs. Each error names the argument."""
 
 import re
-import unicodedata
-import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +12,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from skuda._features.arrays import Matrix, is_tensor, namespace, to_host
 from skuda._imbalance import check_labels, refuse_label_matrix
+from skuda._spelling import composed, warn_of_spellings
 
 
 def check_features(estimator: Any, X: Any, name: str, reset: bool = False) -> Matrix:
@@ -112,31 +111,6 @@ def check_source_labels(y: Any, n_rows: int) -> np.ndarray:
     names = np.array([composed(name) if forms[composed(name)] > 1 else name for name in names])
     warn_of_spellings(names, "ys")
     return names[codes]
-
-
-def composed(name: str) -> str:
-    """Give one form to what looks the same: é as one character or two, and a no-break space."""
-    return unicodedata.normalize("NFC", name).replace("\xa0", " ")
-
-
-def spelling(label: Any) -> str:
-    """Return what is left of a label without its case, spaces, type and closing punctuation."""
-    text = "".join(unicodedata.normalize("NFKC", str(label)).casefold().split()).rstrip(".,;")
-    return {"true": "1", "false": "0"}.get(text, text.removesuffix(".0"))
-
-
-def warn_of_spellings(labels: np.ndarray, owner: str) -> None:
-    """Only a warning, since 'a' and 'A' can be two classes."""
-    groups = defaultdict(list)
-    for name in np.unique(labels).tolist():
-        groups[spelling(name)].append(repr(name))
-    if alike := [" and ".join(names[:4]) for names in groups.values() if len(names) > 1]:
-        more = f"; {len(alike) - 3} more" if len(alike) > 3 else ""
-        warnings.warn(
-            f"Classes in {owner} differ only in case, spaces or punctuation: "
-            f"{'; '.join(alike[:3])}{more}. They are kept apart; respell any that are one class.",
-            stacklevel=2,
-        )
 
 
 def check_weights(values: Any, name: str, length: int, per: str) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skuda._features.arrays import dense
-from skuda._validation import composed
+from skuda._spelling import composed
 from skuda.datasets._contents import MISSING, abridged, is_number
 
 
