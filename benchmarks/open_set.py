@@ -17,7 +17,16 @@ from skuda import AdaptedClassifier, ImplicitAlignmentDANN, LADAClassifier
 from skuda.model_selection import sample_open_set
 
 SUITES = ["office", "pacs"]
-WIDE = ["activity", "bearings", "crops", "cytometry", "office31_dino", "pacs_dino", "spoken_digits", "wifi"]
+WIDE = [
+    "activity",
+    "bearings",
+    "crops",
+    "cytometry",
+    "office31_dino",
+    "pacs_dino",
+    "spoken_digits",
+    "wifi",
+]
 SPLITS = 3
 
 

@@ -10,9 +10,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from accuracy import score
-from peers import Plain, usual_practice
+from peers import SPL, Logistic, Plain, usual_practice
 from report import print_table
 from shifts import HARD, MOVED, UNMOVED, by_scenario, on_shifts
 from suites import Task
@@ -21,7 +23,8 @@ from skuda import AdaptedClassifier, LADAClassifier, OTClassifier, adapt, sugges
 
 
 def without_labels(task: Task) -> list[dict[str, Any]]:
-    models = {"Plain": Plain(), "Adapted": AdaptedClassifier(random_state=0)}
+    models = {"Plain": Plain(), "Logistic": Logistic(), "SPL": SPL()}
+    models |= {"Adapted": AdaptedClassifier(random_state=0)}
     models |= {"LADA": LADAClassifier(random_state=0), "OT": OTClassifier(random_state=0)}
     rows = [{"method": name} | score(model, task) for name, model in models.items()]
     return [row | compared(row["accuracy"], rows[0]["accuracy"]) for row in rows]
@@ -53,7 +56,22 @@ def compared(accuracy: float, plain: float) -> dict[str, float]:
     return {"gain": accuracy - plain, "harmed": 100.0 * (accuracy < plain - 5)}
 
 
-def main(folder: Path, labels: bool, seed: int) -> None:
+def draw_gains(gains: pd.DataFrame, path: Path) -> None:
+    """`gains` has a row per data set and a column per method."""
+    gains = gains.sort_values("Adapted", ascending=False)
+    names = [name.replace("_", " ") for name in gains.index]
+    figure, ax = plt.subplots(figsize=(9, 4), layout="constrained")
+    bars = ax.bar(names, gains.Adapted, color="#0072B2", label="skuda's AdaptedClassifier")
+    (dots,) = ax.plot(names, gains.SPL, "o", color="#E69F00", label="SPL, a published method")
+    ax.axhline(0, color="black", linewidth=0.8)
+    ax.set(ylabel="Points of accuracy over not adapting", xlim=(-0.7, len(names) - 0.3))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(handles=[bars, dots], frameon=False)
+    plt.setp(ax.get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
+    figure.savefig(path, dpi=100)
+
+
+def main(folder: Path, labels: bool, seed: int, picture: Path | None) -> None:
     if labels:
         results = by_scenario(
             on_shifts(with_labels, folder, seed, ["moved", "both"]), "method", "labels"
@@ -69,6 +87,10 @@ def main(folder: Path, labels: bool, seed: int) -> None:
     print_table(
         means.drop(HARD, level="scenario").groupby("method").mean(), "mean of the first six"
     )
+    by_data = by_scenario(results[~results.scenario.isin(HARD)], "data", "method").gain
+    print_table(gains := by_data.groupby(["data", "method"]).mean().unstack(), "gain")
+    if picture:
+        draw_gains(gains, picture)
 
 
 if __name__ == "__main__":
@@ -76,4 +98,5 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--labels", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--picture", type=Path, help="draw each data set's gain here")
     main(**vars(parser.parse_args()))

@@ -22,9 +22,8 @@ signatures, drift = 3.5 * np.eye(3, 12), np.r_[0.5, -0.3, rng.normal(0, 0.2, 10)
 def readings(n_rows, week):
     worn = 0.2 + 0.04 * week
     codes = rng.choice(3, n_rows, p=[0.8 - worn, 0.2, worn])
-    return signatures[codes] + max(week - 2, 0) * drift + rng.normal(size=(n_rows, 12)), states[
-        codes
-    ]
+    X = signatures[codes] + max(week - 2, 0) * drift + rng.normal(size=(n_rows, 12))
+    return X, states[codes]
 
 
 Xs, ys = readings(1500, week=0)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from skuda._workflow.report import report
     from skuda._workflow.suggest import suggest_rows
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AdaptedClassifier",
     "ImplicitAlignmentDANN",

@@ -27,8 +27,8 @@ def check_features(estimator: Any, X: Any, name: str, reset: bool = False) -> Ma
                 raise ValueError("It has masked values. Impute or drop them first.")
             with _naming_text_columns(X):
                 checked = check_array(X, accept_sparse="csr", ensure_all_finite=False)
-            if checked.dtype.kind not in "biuf":
-                checked = checked.astype(np.float32)  # such as a list that holds None
+                if checked.dtype.kind not in "biuf":
+                    checked = checked.astype(np.float32)  # such as a list that holds None
         _check_numbered_columns(estimator, np.asarray(getattr(X, "columns", [])), reset)
         validate_data(
             estimator, X if hasattr(X, "columns") else checked, reset=reset, skip_check_array=True

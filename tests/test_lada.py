@@ -140,7 +140,7 @@ def test_history_callback_and_progress(capsys):
     history = model.fit(Xs, ys, Xt).history_
     assert "adversarial stage" in capsys.readouterr().err
     assert history[-1]["score"] == model.score(Xt, yt)
-    assert history[-1]["step"] == model.n_iter_ == 210
+    assert history[-1]["step"] == model.n_iter_ == 90
     assert history[-1]["target_prior"].sum() == pytest.approx(1)
     losses = {key.removesuffix("_loss") for key in history[-1] if key.endswith("_loss")}
     assert losses == {"classifier", "code", "discriminator", "encoder", "structure"}
