@@ -90,6 +90,7 @@ LINE_SCALE = 28  # on a line, a squared distance over this stands in for a cosin
 VETO_GRACE = 0.05  # an expert may fall this far behind the source model's accuracy,
 VETO_EXCUSE = 0.3  # and by this part of the confidence that the source model lost on the target
 VETO_SLOPE = 30  # log weight lost per unit of accuracy beyond that
+SURE_SLOPE = 10  # likewise, per unit of confidence that only a user's classifier has kept
 MOVE_GRACE = 0.5  # an expert may need a squared move larger than the source model's by this log,
 MOVE_SLOPE = 4  # and loses this log weight per unit beyond
 GAUSSIANS_LEAD = 0.08, 0.16  # in kappa over every other expert, from where it counts to in full,

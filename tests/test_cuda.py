@@ -48,3 +48,9 @@ def test_a_model_from_the_gpu_opens_without_one(task, tmp_path):
     )
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     subprocess.run([sys.executable, "-c", script, path], env=hidden, check=True)
+
+
+@main_estimators
+def test_a_seed_repeats(cls, task):
+    first, second = (quick(cls, device="cuda").fit(*task[:3]).target_proba_ for _ in range(2))
+    np.testing.assert_allclose(first, second, atol=1e-5)

@@ -55,7 +55,7 @@ def test_any_classifier_gains_under_a_shift(estimator):
     Xs, ys, Xt, yt = load_shifted_digits()
     model = adapted(estimator, Xs, ys, Xt)
     assert not hasattr(estimator, "classes_")
-    assert model.score(Xt, yt) > min(model.estimator_.score(Xt, yt) + 0.08, 0.9)
+    assert model.score(Xt, yt) > np.clip(model.estimator_.score(Xt, yt) + 0.08, 0.75, 0.9)
     copy = pickle.loads(pickle.dumps(model))
     np.testing.assert_allclose(copy.predict_proba(Xt), model.target_proba_, atol=1e-5)
 

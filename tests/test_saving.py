@@ -8,11 +8,11 @@ import joblib
 import numpy as np
 import pytest
 import torch
-from estimators import ALL, every_estimator, quick
+from estimators import ALL, every_estimator, inferring, quick
 from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier
 
-from skuda import AdaptedClassifier, LADAClassifier, OTClassifier
+from skuda import AdaptedClassifier, LADAClassifier, OTClassifier, adapt, report, suggest_rows
 from skuda._model import saving
 
 SAVED = Path(__file__).parent / "saved"
@@ -100,10 +100,13 @@ def test_a_newer_format_is_refused(monkeypatch):
         pickle.loads(saved)
 
 
-@pytest.mark.parametrize("cls", [cls for cls in ALL if cls is not AdaptedClassifier])
-def test_format_1_opens_whole(cls):
+@pytest.mark.parametrize(
+    ("number", "cls"),
+    [(number, cls) for number in (1, 2) for cls in ALL if (number, cls) != (1, AdaptedClassifier)],
+)
+def test_a_released_format_opens_whole(number, cls):
     """Never regenerate these files: they stand for the models that users have saved."""
-    saved = pickle.loads((SAVED / "format-1" / f"{cls.__name__}.pickle").read_bytes())
+    saved = pickle.loads((SAVED / f"format-{number}" / f"{cls.__name__}.pickle").read_bytes())
     model, Xt = saved["model"], saved["Xt"]
     assert type(model) is cls
     np.testing.assert_allclose(model.predict_proba(Xt), saved["proba"], atol=1e-4)
@@ -116,3 +119,12 @@ def test_format_1_opens_whole(cls):
     for refitted in (clone(model), again):
         found = refitted.fit(Xt, saved["labels"], Xt).target_proba_
         np.testing.assert_array_equal(found, fresh.target_proba_)
+
+
+@inferring
+def test_format_2_keeps_its_summary_of_the_source(cls):
+    saved = pickle.loads((SAVED / "format-2" / f"{cls.__name__}.pickle").read_bytes())
+    model, Xt = saved["model"], saved["Xt"]
+    assert report(model, Xt).features_moved
+    assert len(suggest_rows(model, Xt, 3)) == 3
+    assert adapt(model, Xt).score(Xt, saved["labels"]) > 0.8

@@ -49,19 +49,19 @@ class Target:
         self.scaled = by_rows(self.view.scaling, self.block)
         # The space is the projection that both domains share, and the source's classes in it.
         self.space: tuple[Projection, Gaussians]
-        self.space, self._built_in, shift = side_by_side(
+        self.space, self.built_in, shift = side_by_side(
             lambda: self.view.shared_with(self.scaled, self.rng()),
             lambda: by_rows(source, self.scaled),
             lambda: summary.shift_test(self.view.clip(self.scaled), self.counts),
         )
-        by_confidence = summary.confidence_test.p_value(self._built_in, self.counts)
+        by_confidence = summary.confidence_test.p_value(self.built_in, self.counts)
         self.shift = Shift(min(shift.p_value, by_confidence), shift.size)
-        self.as_is = self._built_in if given is None else given[self.rows]
+        self.as_is = self.built_in if given is None else given[self.rows]
 
     def without_own_classifier(self) -> Self:
         """Return the same rows as the built-in source model sees them."""
         twin = copy.copy(self)
-        twin.given, twin.as_is = None, self._built_in
+        twin.given, twin.as_is = None, self.built_in
         twin.summary = self.summary.without_own_classifier()
         return twin
 

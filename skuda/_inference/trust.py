@@ -11,6 +11,7 @@ from skuda._constants import (
     MOVE_SLOPE,
     RIGID_BEND,
     RIGID_SHARE,
+    SURE_SLOPE,
     VETO_EXCUSE,
     VETO_GRACE,
     VETO_SLOPE,
@@ -88,13 +89,17 @@ def vetoes(target: Target, signs: dict[str, float], doubts: np.ndarray) -> np.nd
     It loses for having fallen behind in rehearsal, less so where the source model has lost its
     confidence on the target, and for needing a far larger move than the source model does.
     The Gaussians, seldom right on real data, gain where neighbours agree with them alone, or
-    where they find the source's classes moved as one.
+    where they find the source's classes moved as one. A user's classifier loses for staying sure
+    where the built-in model does not, as a linear one does far from its rows.
     """
     allowed = VETO_GRACE + VETO_EXCUSE * max(signs["confidence_lost"], 0)
     found = target.summary.rehearsal
     behind = -np.array([0, 0, found.recentred, found.gaussians, found.clusters, found.clusters])
     too_far = (doubts[:, 0] - MOVE_GRACE).clip(min=0)
     lost = VETO_SLOPE * (behind - allowed).clip(min=0) + MOVE_SLOPE * too_far
+    if target.given is not None:
+        built_in_lost = target.summary.built_in[1] - float(target.built_in.max(axis=1).mean())
+        lost[:2] += SURE_SLOPE * max(built_in_lost - signs["confidence_lost"] - VETO_GRACE, 0)
     lead = max(np.interp(signs["gaussians_lead"], GAUSSIANS_LEAD, (0, 1)), signs["gaussians_rigid"])
     lost[EXPERTS.index("gaussians")] -= LEAD_WEIGHT * found.cluster_likeness * lead
     return lost
