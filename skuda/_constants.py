@@ -123,14 +123,14 @@ UNKNOWN_APART = 0.22  # and lie further from the classes by this part of the way
 UNKNOWN_MARGIN = 0.1  # which is this much more than their leak
 
 # Labels: a Gaussian process on the errors, whose kernel adds four likenesses with these weights.
-NEARNESS = 0.5
+NEARNESS = 0.4
 WALKS = 0.6  # times how clustered the classes are
-OPINIONS = 0.45
+OPINIONS = 0.6
 COMMON_ERROR = 0.2
 WALK_STEPS = 4  # of each of the two passes that find the graph's slow modes
 CLUSTERED = 0.3, 0.9  # the kappas of classes that overlap, and of classes that are clusters
 LABEL_NOISE = 0.7, 0.15  # likewise
-SURPRISE = 1.7, 1.2  # a label's squared error over its variance: too large, and what it is cut to
+SURPRISE = 2.0, 1.5  # a label's squared error over its variance: too large, and what it is cut to
 MOST_OUTLIERS = 25  # more labels than bring so many outvote them anyway
 REFIT_WEIGHT = 0.6  # of classes refitted to the corrected probabilities, in a second prior
 UNMOVED_ERRORS = 0.3  # the variance of the errors where the features have not moved
