@@ -114,7 +114,7 @@ class SPL(Logistic):
 
     def learn(self, Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray) -> None:
         n_classes = len(self.classes_)
-        width = min(512 if n_classes > 10 else 128, Xs.shape[1])
+        width = min(512 if n_classes > 10 else 128, Xs.shape[1], len(Xs) + len(Xt))
         self.reduce_ = make_pipeline(PCA(width, random_state=0), Normalizer())
         Z = self.reduce_.fit_transform(np.concatenate([Xs, Xt]))
         labels = np.concatenate([ys, np.full(len(Xt), -1)])
@@ -122,7 +122,8 @@ class SPL(Logistic):
             self.fit_subspace(Z, labels)
             source, target = np.split(self.project(Z), [len(ys)])
             self.means_ = normalize([source[ys == c].mean(axis=0) for c in range(n_classes)])
-            centers = KMeans(n_classes, init=self.means_, n_init=1).fit(target).cluster_centers_
+            rows = target if len(target) >= n_classes else np.concatenate([target, self.means_])
+            centers = KMeans(n_classes, init=self.means_, n_init=1).fit(rows).cluster_centers_
             _, matched = linear_sum_assignment(euclidean_distances(self.means_, centers))
             self.centers_ = centers[matched]
             scores = self.score_classes(target)
