@@ -7,6 +7,7 @@ import threading
 import time
 import timeit
 from collections.abc import Callable, Iterator
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +50,9 @@ def office(folder: Path) -> Iterator[Task]:
 
 
 def wide(folder: Path) -> Iterator[Task]:
-    """Three tasks of each data set, two of them with moved features."""
-    for path in data_sets(folder):
-        tasks = dict(draw_shifts(path, seed=7, n_pairs=1))
-        yield from (tasks[scenario] for scenario in ("shares", "moved", "both"))
+    """One task of each data set, two in three with moved features."""
+    for path, scenario in zip(data_sets(folder), cycle(["moved", "shares", "both"])):
+        yield dict(draw_shifts(path, seed=7, n_pairs=1))[scenario]
 
 
 def saved(files: Path, mmap_mode: Any = None) -> Iterator[Task]:
