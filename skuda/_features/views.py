@@ -187,4 +187,4 @@ def _moments(rows: Matrix, source: Labelled) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _count_filled(block: Matrix) -> int:
-    return block.nnz if sparse.issparse(block) else np.count_nonzero(block != 0)
+    return block.nnz if sparse.issparse(block) else int(np.count_nonzero(block != 0))
