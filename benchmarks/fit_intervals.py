@@ -26,8 +26,8 @@ from skuda._workflow.batch import read_batch
 from skuda._workflow.report import judge_batch
 
 PENALTY = 0.1  # with less, a few failed tasks widen every interval without labels
-# 20 aims at 90% under a shift. For the first two, that makes intervals half as wide again.
-MISS_WEIGHTS = {"accuracy": 12, "shares": 12, "gain": 20}
+# 20 aims at 90% under a shift. For the first two, that makes intervals too wide to be of use.
+MISS_WEIGHTS = {"accuracy": 12, "shares": 14, "gain": 20}
 LEVELS = 0.5, 0.9, 0.99
 
 
