@@ -22,12 +22,8 @@ def fit_shifted_mixture(
     rows, means = project(Z, source.means, discriminant_axes(source))
     center = rows.mean(axis=0)
     starts = MIXTURE_START * means - center, MIXTURE_START * means
-    return (
-        np.add(
-            *in_threads(lambda start: _run_em(rows - center, means, start, known_shares), starts)
-        )
-        / 2
-    )
+    runs = in_threads(lambda start: _run_em(rows - center, means, start, known_shares), starts)
+    return np.mean(runs, axis=0)
 
 
 def _run_em(

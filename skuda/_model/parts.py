@@ -31,7 +31,7 @@ class Calibration:
         lead = row_maxima(proba) - proba
         catching_up = self.hedge - self.hedge[proba.argmax(axis=1)][:, None]
         room = xp.where(catching_up > 0, lead / catching_up.clip(min=1e-9) / 2, 1)
-        return as_shares(proba - row_maxima(-room) * self.hedge)
+        return as_shares(proba + xp.amin(room, axis=1, keepdims=True) * self.hedge)
 
 
 @dataclass(frozen=True)
