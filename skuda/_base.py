@@ -111,7 +111,7 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
         if Xt is not None:
             require_finite(Xt, "Xt", options.verbose)
 
-        with own_threads:
+        with own_threads():
             announce(options.verbose, "Summarising the source")
             source_model, self._summary = summarise(block, sample, seed, held_out)
             target = None if Xt is None else Target(Xt, source_model, self._summary, given)

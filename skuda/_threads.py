@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ContextDecorator, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from operator import call
 from typing import Any
@@ -20,7 +20,7 @@ from threadpoolctl import ThreadpoolController
 MOST_THREADS = 16  # more would only queue for the interpreter
 
 
-class SharedSetting(ContextDecorator):
+class SharedSetting:
     """Hold a setting from when the first thread enters until the last one leaves."""
 
     def __init__(self, hold: Callable[[], AbstractContextManager]) -> None:
@@ -41,25 +41,50 @@ class SharedSetting(ContextDecorator):
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> tuple[ThreadpoolController, ThreadpoolController]:
+    """Return the libraries whose limit is the process's, and those where each thread has one."""
+    blas = ThreadpoolController().select(user_api="blas")
+    by_thread = blas.select(internal_api="mkl", threading_layer="openmp")
+    shared = [
+        pool.filepath for pool in blas.lib_controllers if pool not in by_thread.lib_controllers
+    ]
+    return blas.select(filepath=shared), by_thread
 
 
 @SharedSetting
 @contextmanager
+def _process_limit() -> Iterator[int]:
+    shared, by_thread = _blas()
+    allowed = [pool.num_threads for pool in shared.lib_controllers + by_thread.lib_controllers]
+    limit = shared.limit(limits=1)
+    # threadpoolctl ignores all other threads until the one that set a limit leaves a `with`. The
+    # last to leave here may be another, so no `with` spans the yield.
+    with shared.limit(limits=1):
+        pass
+    try:
+        yield min(min(allowed, default=os.cpu_count()) or 1, MOST_THREADS)
+    finally:
+        with limit:
+            pass
+
+
+def _thread_limit() -> AbstractContextManager:
+    return _blas()[1].limit(limits=1)
+
+
+@contextmanager
 def own_threads() -> Iterator[int]:
     """Yield the number of threads taken from BLAS."""
-    allowed = min((pool.num_threads for pool in _blas().lib_controllers), default=os.cpu_count())
-    with _blas().limit(limits=1):
-        yield min(allowed or 1, MOST_THREADS)
+    with _process_limit as n_threads, _thread_limit():
+        yield n_threads
 
 
 def in_threads(function: Callable, items: Sequence[Any], progress: str | None = None) -> list[Any]:
     """Map the function over the items. `progress` titles a bar."""
-    with own_threads as n_threads:
+    with own_threads() as n_threads:
         if min(n_threads, len(items)) < 2:
             return list(with_progress(map(function, items), len(items), progress))
-        with ThreadPoolExecutor(n_threads) as pool:
+        with ThreadPoolExecutor(n_threads, initializer=_thread_limit) as pool:
             return list(with_progress(pool.map(function, items), len(items), progress))
 
 

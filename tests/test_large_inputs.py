@@ -1,7 +1,6 @@
 """What keeps large and wide fits quick and small must lose nothing."""
 
 import pickle
-import threading
 
 import numpy as np
 import pytest
@@ -9,13 +8,11 @@ from estimators import quick
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from skuda import AdaptedClassifier, LADAClassifier, _machine
 from skuda._features import blocks
 from skuda._features.algebra import square_root, whitening
 from skuda._inference.neighbours import smallest
-from skuda._threads import in_threads, own_threads
 from skuda.datasets import make_shifted_features
 
 
@@ -44,23 +41,6 @@ def test_the_smallest_values_are_found_among_ties_too(width, n, n_values):
     assert all(len(set(row)) == n for row in columns)
     found = np.sort(np.take_along_axis(values, columns, 1))
     np.testing.assert_array_equal(found, np.sort(values)[:, :n])
-
-
-def test_as_many_threads_work_as_blas_was_allowed():
-    with threadpool_limits(1):
-        assert set(in_threads(lambda _: threading.get_ident(), range(9))) == {threading.get_ident()}
-    with threadpool_limits(2), own_threads as n_threads:
-        meeting = threading.Barrier(n_threads, timeout=60)
-        assert sorted(in_threads(lambda _: meeting.wait(), range(2))) == [0, 1]
-
-
-def test_the_number_of_threads_does_not_change_the_model():
-    Xs, ys, Xt, _ = make_shifted_features(1200, 1100, 300, random_state=0)
-    found = []
-    for n_threads in (1, 3):
-        with threadpool_limits(n_threads):
-            found.append(AdaptedClassifier(random_state=0).fit(Xs, ys, Xt).target_proba_)
-    np.testing.assert_array_equal(*found)
 
 
 @pytest.mark.parametrize("name", ["Xs", "Xt"])

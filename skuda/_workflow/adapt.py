@@ -11,7 +11,7 @@ from skuda._threads import own_threads
 from skuda._workflow.batch import estimator_in, read_batch
 
 
-@own_threads
+@own_threads()
 def adapt(model: Any, Xt: Any, yt: Any = None) -> Any:
     """Return a copy of a fitted model, adapted to a new target and to any labels of it.
 

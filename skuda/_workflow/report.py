@@ -19,7 +19,7 @@ from skuda._workflow.batch import estimator_in, read_batch
 from skuda._workflow.findings import Report
 
 
-@own_threads
+@own_threads()
 def report(model: Any, Xt: Any, yt: Any = None, confidence: float = 0.9) -> Report:
     """Tell what has changed in a batch, and how far to trust a model on it.
 

@@ -15,7 +15,7 @@ from skuda._threads import own_threads
 from skuda._workflow.batch import estimator_in, read_batch
 
 
-@own_threads
+@own_threads()
 def suggest_rows(model: Any, Xt: Any, n: int, yt: Any = None) -> np.ndarray:
     """Return the positions of the target rows whose labels would help :func:`adapt` most.
 

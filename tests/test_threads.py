@@ -1,0 +1,57 @@
+"""These need no torch, so that they can run against any BLAS."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import permutations
+
+import numpy as np
+import pytest
+from threadpoolctl import ThreadpoolController, threadpool_limits
+
+from skuda import AdaptedClassifier
+from skuda._threads import in_threads, own_threads
+from skuda.datasets import make_shifted_features
+
+
+def blas_threads(_=None):
+    return {pool["num_threads"] for pool in ThreadpoolController().select(user_api="blas").info()}
+
+
+def test_as_many_threads_work_as_blas_was_allowed():
+    with threadpool_limits(1):
+        assert set(in_threads(lambda _: threading.get_ident(), range(9))) == {threading.get_ident()}
+    with threadpool_limits(2), own_threads() as n_threads:
+        meeting = threading.Barrier(n_threads, timeout=60)
+        assert sorted(in_threads(lambda _: meeting.wait(), range(2))) == [0, 1]
+
+
+def test_each_of_our_threads_has_one_of_blas():
+    assert in_threads(blas_threads, range(4)) == [{1}] * 4
+
+
+@pytest.mark.parametrize("leaving", list(permutations(range(3))), ids=str)
+def test_blas_gets_its_threads_back_whichever_fit_ends_last(leaving):
+    before = blas_threads()
+    with ExitStack() as threads:
+        fits = [(threads.enter_context(ThreadPoolExecutor(1)), ExitStack()) for _ in leaving]
+        for thread, held in fits:
+            thread.submit(held.enter_context, own_threads()).result()
+        while_running = []
+        for thread, held in map(fits.__getitem__, leaving):
+            while_running.append(thread.submit(blas_threads).result())
+            thread.submit(held.close).result()
+        assert while_running == [{1}] * 3
+        assert [thread.submit(blas_threads).result() for thread, _ in fits] == [before] * 3
+        with threadpool_limits(1):  # no thread that is still alive has kept the right to set it
+            assert blas_threads() == {1}
+    assert blas_threads() == before
+
+
+def test_the_number_of_threads_does_not_change_the_model():
+    Xs, ys, Xt, _ = make_shifted_features(1200, 1100, 300, random_state=0)
+    found = []
+    for n_threads in (1, 3):
+        with threadpool_limits(n_threads):
+            found.append(AdaptedClassifier(random_state=0).fit(Xs, ys, Xt).target_proba_)
+    np.testing.assert_array_equal(*found)
