@@ -6,6 +6,7 @@ import numpy as np
 
 from skuda._constants import CENTERS, LABELLED_CENTERS
 from skuda._features.arrays import softmax
+from skuda._features.blocks import by_rows
 from skuda._inference.calibration import calibration_for
 from skuda._inference.kernel import fit_correction
 from skuda._inference.shares import bias_for_shares
@@ -38,13 +39,13 @@ def calibrated(model: Model, task: Task, shares: np.ndarray | None, sharpen: boo
     if task.inference is None or (shares is None and not sharpen):
         return model
     target = task.inference.target
-    logits = model.mix(target.as_is, task.Z)
+    logits = by_rows(model.mix, target.as_is, task.Z)
     bias = np.zeros(model.n_outputs, np.float32)
     if shares is not None:
-        bias = bias_for_shares(logits, shares, target.counts)[0]
+        bias = bias_for_shares(logits, shares, target.counts)
     if not sharpen:
         return replace(model, calibration=Calibration(1.0, bias))
-    logits = logits + bias
+    logits += bias
     accuracy = task.inference.accuracy_of(logits.argmax(axis=1))
     least = task.inference.least_sharpness
     found = calibration_for(logits, accuracy, target.counts, least, task.known_shares)

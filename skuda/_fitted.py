@@ -126,6 +126,8 @@ class FittedMixin:
         return self._model.predict_proba(X, name, given, device, progress)
 
     def _by_class(self, by_output: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        if np.array_equal(self._columns[: by_output.shape[-1]], np.arange(len(self.classes_))):
+            return np.asarray(by_output, dtype)
         values: np.ndarray = np.zeros((*by_output.shape[:-1], len(self.classes_)), dtype)
         values[..., self._columns[: by_output.shape[-1]]] = by_output
         return values

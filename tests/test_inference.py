@@ -79,7 +79,7 @@ def test_principal_axes_span_the_rows_and_the_extra_factor(rng):
 
 def test_the_summary_places_the_classes_where_their_rows_are(rng):
     X, codes = blobs(rng, [300] * 3, 12 * np.eye(3, 400, dtype=np.float32))
-    view, scaled, _ = describe_source(X, labelled(codes), rng)
+    view, scaled, *_ = describe_source(X, labelled(codes), rng)
     projection, classes = view.shared_with(view.scaling(X + 0.3), rng)
     means = labelled(codes).class_means(projection(scaled))
     assert np.linalg.norm(classes.means - means) < 0.1 * np.linalg.norm(means)

@@ -11,6 +11,11 @@ def product(rows: Matrix, other: np.ndarray) -> np.ndarray:
     return by_rows(lambda part: part @ other, rows)
 
 
+def gram(rows: np.ndarray) -> np.ndarray:
+    """BLAS does half the work where it sees one matrix on both sides."""
+    return rows.T @ rows
+
+
 def orthonormal(columns: np.ndarray) -> np.ndarray:
     """Return an orthonormal basis of the columns' span; one zero column if they span nothing."""
     columns = columns / (abs(columns).max() + 1e-30)
@@ -23,10 +28,10 @@ def whitening(covariance: np.ndarray, least: float = 1e-5) -> np.ndarray:
     A column is left out if the others explain all but `least` of the largest variance.
     """
     tolerance = least * float(covariance.diagonal().max()) + 1e-20
-    factor, order, rank, _ = lapack.dpstrf(covariance, tolerance)
+    factor, order, rank, _ = lapack.dpstrf(covariance.T, tolerance, lower=True)
     axes = np.zeros((len(covariance), max(rank, 1)), covariance.dtype)
     if covariance.diagonal().max() > tolerance:
-        axes[order[:rank] - 1] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+        axes[order[:rank] - 1] = lapack.dtrtri(np.triu(factor[:rank, :rank].T))[0]
     return axes
 
 
@@ -35,9 +40,12 @@ def square_root(covariance: np.ndarray) -> np.ndarray:
     return covariance @ whitening(covariance)
 
 
-def solve(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """numpy's would widen float32 to float64, and take twice as long."""
-    return get_lapack_funcs("gesv", (matrix, columns))(matrix, columns)[2]
+def solve(covariance: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Solve by a Cholesky factorisation. scipy's own checks would take as long again."""
+    posv = get_lapack_funcs("posv", (covariance, columns))
+    _, solution, failed = posv(covariance.T, columns, lower=True)
+    # Rounding can leave a nearly singular covariance with a negative eigenvalue.
+    return np.linalg.solve(covariance, columns) if failed else solution
 
 
 def eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

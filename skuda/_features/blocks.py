@@ -44,7 +44,7 @@ def map_blocks(
 ) -> list[Any]:
     """Call the function on each finite block, which it must not write to, and its rows' index."""
     n_rows = X.shape[0] if rows is None else len(rows)
-    parts = _slices(n_rows, X, GPU_BLOCK_VALUES if device else CPU_BLOCK_VALUES)
+    parts = _slices(n_rows, _row_size(X), GPU_BLOCK_VALUES if device else CPU_BLOCK_VALUES)
 
     def on_block(part: slice) -> Any:
         index = part if rows is None else rows[part]
@@ -58,13 +58,32 @@ def map_blocks(
         return list(with_progress(map(on_block, parts), len(parts), progress))
 
 
-def by_rows(function: Callable[[Matrix], Matrix], rows: Matrix) -> Matrix:
-    """Apply a function that treats each row by itself, on all cores."""
-    parts = _slices(rows.shape[0], rows, CPU_BLOCK_VALUES)
-    if len(parts) == 1 or getattr(rows, "format", "csr") != "csr":
-        return function(rows)
-    found = in_threads(lambda part: function(rows[part]), parts)
-    return sparse.vstack(found, "csr") if sparse.issparse(found[0]) else np.concatenate(found)
+def by_rows(function: Callable[..., Matrix], *inputs: Matrix, width: int | None = None) -> Matrix:
+    """Apply a function that treats each row by itself, on all cores.
+
+    `width` is the values that it handles for a row, if the first input's would mislead.
+    """
+    n_rows = inputs[0].shape[0]
+    parts = _slices(n_rows, width or _row_size(inputs[0]), CPU_BLOCK_VALUES)
+    if len(parts) == 1 or getattr(inputs[0], "format", "csr") != "csr":
+        return function(*inputs)
+    joined: dict[str, np.ndarray] = {}
+
+    def on_part(part: slice) -> Matrix:
+        found = function(*(rows[part] for rows in inputs))
+        if sparse.issparse(found):
+            return found
+        # The first thread to get here supplies the array, and each copies while its part is cached.
+        joined.setdefault("dense", np.empty((n_rows, *found.shape[1:]), found.dtype))[part] = found
+        return None
+
+    sparse_parts = in_threads(on_part, parts)
+    return joined["dense"] if joined else sparse.vstack(sparse_parts, "csr")
+
+
+def by_classes(function: Callable[..., np.ndarray], values: np.ndarray, *others: Matrix) -> Matrix:
+    """The same for a few passes over values by row and class, which need threads only if many."""
+    return by_rows(function, values, *others, width=values.shape[1])
 
 
 def require_finite(X: Matrix, name: str, verbose: bool = False) -> None:
@@ -72,10 +91,13 @@ def require_finite(X: Matrix, name: str, verbose: bool = False) -> None:
     map_blocks(lambda *_: None, X, name, device_for(X), progress=progress)
 
 
-def _slices(n_rows: int, X: Matrix, n_values: int) -> list[slice]:
+def _row_size(X: Matrix) -> int:
+    return max(LEAST_WIDTH, X.nnz // X.shape[0] if stays_sparse(X) else X.shape[1])
+
+
+def _slices(n_rows: int, width: int, n_values: int) -> list[slice]:
     """Cut the rows into equal parts: one if they are few, or else a number that two cores share."""
-    width = X.nnz // X.shape[0] if stays_sparse(X) else X.shape[1]
-    blocks = n_rows * max(width, LEAST_WIDTH) / n_values
+    blocks = n_rows * width / n_values
     n_parts = 1 if blocks < 1 / 4 else min(2 * int(np.ceil(blocks / 2)), 1 + n_rows // 64)
     return [slice(*ends) for ends in pairwise(n * n_rows // n_parts for n in range(n_parts + 1))]
 

@@ -21,15 +21,15 @@ class Projection:
     radius: float = 1.0  # their typical length before that
     from_unit_rows: bool = False  # bring rows to about unit length before the centring too
 
-    def __call__(self, scaled: Matrix) -> Array:
-        rows, width = clipped(scaled, self.low, self.high), scaled.shape[1]
+    def __call__(self, scaled: Matrix, overwrite: bool = False) -> Array:
+        rows, width = clipped(scaled, self.low, self.high, overwrite), scaled.shape[1]
         Z = self.along_axes(rows)
         if self.from_unit_rows:
             Z = Z / softened(squared_lengths(rows), width)
         if self.center is None:
             return Z
-        Z = (Z - self.center) / self.radius
-        Z /= softened(squared_lengths(Z), width)
+        Z = Z - self.center
+        Z *= 1 / (self.radius * softened(squared_lengths(Z) / self.radius**2, width))
         return Z
 
     def along_axes(self, rows: Matrix) -> Array:

@@ -74,6 +74,11 @@ def subsample(n_rows: int, size: int, rng: np.random.Generator) -> np.ndarray:
     return np.arange(n_rows) if n_rows <= size else np.sort(rng.choice(n_rows, size, replace=False))
 
 
+def some_rows(block: Matrix, size: int, rng: np.random.Generator) -> Matrix:
+    """Return at most `size` of the rows, and no copy if that is all of them."""
+    return block if block.shape[0] <= size else block[subsample(block.shape[0], size, rng)]
+
+
 def effective_size(weights: np.ndarray) -> float:
     """Return how many rows of equal weight would tell as much (Kish)."""
     return float(1 / np.square(as_shares(weights.astype(float))).sum())

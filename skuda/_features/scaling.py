@@ -1,5 +1,6 @@
 """Bring every column to a unit of its own, whatever the width of the table."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -46,12 +47,12 @@ class Scaling:
         return replace(self, offset=self.offset + shift, factor=self.factor * gain)
 
 
-def clipped(block: Matrix, low: Array, high: Array) -> Matrix:
+def clipped(block: Matrix, low: Array, high: Array, in_place: bool = False) -> Matrix:
     if low is None:
         return block
     values, low, high = _by_value(block, low, high)
     xp = namespace(values)
-    values = xp.maximum(values, low)
+    values = xp.maximum(values, low, out=values if in_place else None)
     return _with_values(block, xp.minimum(values, high, out=values))
 
 
@@ -85,9 +86,14 @@ def median_and_unit(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _medians_and_units(columns: np.ndarray) -> np.ndarray:
-    columns, n_values = np.sort(np.ascontiguousarray(columns)), columns.shape[1]
-    median = columns[:, n_values // 2]
-    distances = np.sort(abs(columns - median[:, None]))
+    # A strip at a time, as a transposition that leaves the cache takes four times as long.
+    strips = np.array_split(columns, 1 + len(columns) // 48)
+    columns, n_values = np.vstack([strip.T.copy().T.copy() for strip in strips]), columns.shape[1]
+    columns.sort()
+    median = columns[:, n_values // 2].copy()
+    columns -= median[:, None]
+    distances = np.abs(columns, out=columns)
+    distances.sort()
     start = (distances == 0).sum(axis=1)
     stop = (distances < distances[:, -1:]).sum(axis=1)
     position = start + (np.maximum(stop - start, 0) * UNIT_QUANTILE).astype(int)
@@ -129,8 +135,9 @@ def _skewness(values: np.ndarray) -> np.ndarray:
 def signed_root(values: Array, chosen: Array) -> Array:
     xp = namespace(values)
     everywhere = xp is np and chosen.all()  # a device would have to be waited for
-    if everywhere and values.min(initial=0) == 0:
-        return np.sqrt(values)
+    if everywhere:
+        with suppress(FloatingPointError), np.errstate(invalid="raise"):  # if none is negative
+            return np.sqrt(values)
     roots = abs(values)
     xp.copysign(xp.sqrt(roots, out=roots), values, out=roots)
     return roots if everywhere else xp.where(chosen, roots, values)

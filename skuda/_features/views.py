@@ -17,11 +17,11 @@ from skuda._constants import (
     MOSTLY_ZERO,
     WORD_COMPONENTS,
 )
-from skuda._features.algebra import square_root
+from skuda._features.algebra import gram, product, square_root
 from skuda._features.arrays import Matrix, squared_lengths
 from skuda._features.blocks import by_rows
 from skuda._features.projection import Projection, principal_axes, softened
-from skuda._features.samples import Labelled, effective_size, subsample
+from skuda._features.samples import Labelled, effective_size, some_rows, subsample
 from skuda._features.scaling import Scaling, clipped, fit_scaling, widened_limits
 from skuda._threads import side_by_side
 
@@ -63,11 +63,9 @@ class SourceView:
         """Return the projection for the source and a scaled target, and the classes in it."""
         low, high, axes = self.projection.low, self.projection.high, self.projection.axes
         center, width = self.center, self.means.shape[1]
-        factor = None
-        if axes is not None:
-            factor = (axes @ square_root(self.covariance)).T
+        factor = None if axes is None else product(axes, square_root(self.covariance)).T
         if target is not None:
-            target = target[subsample(target.shape[0], AXES_ROWS, rng)]
+            target = some_rows(target, AXES_ROWS, rng)
             low, high = widened_limits(target[:: 1 + target.shape[0] // COLUMN_ROWS], low, high)
             target = clipped(target, low, high)
             center = (center + target.mean(axis=0)) / 2
@@ -84,8 +82,8 @@ class SourceView:
             if axes is None:
                 covariance = factor.T @ factor + np.diag(residual)
             else:
-                means, center, factor = means @ axes, center @ axes, factor @ axes
-                covariance = factor.T @ factor + (axes.T * residual) @ axes
+                means, center, factor = means @ axes, center @ axes, product(factor, axes)
+                covariance = gram(factor) + gram(axes * np.sqrt(residual)[:, None])
         plain = Projection(low, high, axes)
         if self.scaling.factor is None:
             return plain, Gaussians(means + center, covariance)
@@ -95,7 +93,7 @@ class SourceView:
         lengths = squared_lengths(means) + kept * self.spreads
         typical = self.shares @ lengths
         if target is not None:
-            few = plain.along_axes(target[:: 1 + target.shape[0] // CENTERS])
+            few = by_rows(plain.along_axes, target[:: 1 + target.shape[0] // CENTERS])
             typical = (typical + squared_lengths(few - center).mean()) / 2
         radius = max(float(typical), 1e-12) ** 0.5
         factors = 1 / (radius * softened(lengths / radius**2, width))
@@ -109,8 +107,8 @@ def describe_source(
     rng: np.random.Generator,
     n_components: int | str | None = "auto",
     scale: bool = True,
-) -> tuple[SourceView, Matrix, np.ndarray]:
-    """Return the view of a sample of the source, and the sample scaled and along its axes."""
+) -> tuple[SourceView, Matrix, Matrix, np.ndarray]:
+    """Return the view of a sample of the source, and it scaled, then clipped, then projected."""
     scaling, low, high = Scaling(), None, None
     if scale:
         scaling, low, high = _fit_columns(block, source, rng)
@@ -124,7 +122,7 @@ def describe_source(
     def own_axes() -> np.ndarray | None:
         if width <= n_own:
             return None
-        few = rows[subsample(rows.shape[0], AXES_ROWS, rng)]
+        few = some_rows(rows, AXES_ROWS, rng)
         return principal_axes(few, few.mean(axis=0), n_own, rng)
 
     axes, (means, variances) = side_by_side(own_axes, lambda: _moments(rows, source))
@@ -143,7 +141,7 @@ def describe_source(
         spreads.clip(min=0),
         residuals.T @ residuals,
     )
-    return view, scaled, Z
+    return view, scaled, rows, Z
 
 
 def class_signal(means: np.ndarray, variances: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -165,7 +163,7 @@ def _fit_columns(
     """Return the scaling, and the limits of each scaled column."""
     scaling = fit_scaling(block, subsample(block.shape[0], COLUMN_ROWS, rng))
     limit = np.full(len(scaling.factor), CLIP, np.float32)
-    rows = by_rows(lambda part: clipped(scaling(part), -limit, limit), block)
+    rows = by_rows(lambda part: clipped(scaling(part), -limit, limit, in_place=True), block)
     means, variances = _moments(rows, source)
     center = source.shares @ means
     # Columns that tell the classes apart are stretched, or a few would drown among the rest.

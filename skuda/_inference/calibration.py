@@ -1,12 +1,14 @@
 """Make probabilities true to the source's out-of-fold labels, or to a wanted mean."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
 
 from skuda._constants import CALIBRATION_PRIOR, CALIBRATION_VALUES, MOST_HEDGE, MOST_SHARPNESS
-from skuda._features.arrays import as_shares, softmax
+from skuda._features.arrays import as_shares, row_maxima, softmax
+from skuda._features.blocks import by_classes
 from skuda._features.samples import Labelled, effective_size
 from skuda._inference.descent import minimise
 from skuda._inference.shares import bias_for_shares
@@ -61,11 +63,13 @@ def calibration_for(
     def sharpened(sharpness: float) -> Calibration:
         bias = np.zeros(logits.shape[1], np.float32)
         if known_shares is not None:
-            bias = bias_for_shares(sharpness * logits, known_shares, counts)[0]
+            bias = bias_for_shares(sharpness * logits, known_shares, counts)
         return Calibration(sharpness, bias)
 
+    @cache
     def excess(sharpness: float) -> float:
-        return float(weights @ softmax(sharpness * logits).max(axis=1)) - accuracy
+        confidence = by_classes(lambda part: row_maxima(softmax(sharpness * part)), logits)
+        return float(weights @ confidence[:, 0]) - accuracy
 
     if known_shares is not None:  # then softening cannot blur them
         least_sharpness = 1 / MOST_SHARPNESS
@@ -76,7 +80,7 @@ def calibration_for(
     calibration = sharpened(least_sharpness)
     if known_shares is not None:
         return calibration
-    proba = calibration(logits)
+    proba = by_classes(calibration, logits)
     shares, confidence = weights @ proba, weights @ proba.max(axis=1)
     by_shares = weights @ shares[proba.argmax(axis=1)]
     doubt = np.clip((confidence - accuracy) / (confidence - by_shares + 1e-6), 0, MOST_HEDGE)

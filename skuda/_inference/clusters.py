@@ -14,7 +14,7 @@ from skuda._constants import (
     SOURCE_SHARPNESS,
     TARGET_SHARPNESS,
 )
-from skuda._features.arrays import softmax
+from skuda._features.algebra import gram
 from skuda._features.views import Gaussians
 from skuda._inference.gaussians import (
     affordable,
@@ -24,7 +24,7 @@ from skuda._inference.gaussians import (
     within_covariance,
 )
 from skuda._inference.neighbours import NeighbourGraph, directions
-from skuda._inference.shares import shares_of, with_shares
+from skuda._inference.shares import posteriors, shares_of
 
 
 def follow_clusters(
@@ -35,7 +35,7 @@ def follow_clusters(
     proba: np.ndarray,
     known_shares: np.ndarray | None,
 ) -> np.ndarray:
-    axes, gram = discriminant_axes(source), Z.T @ Z
+    axes, scatter = discriminant_axes(source), gram(Z) / len(Z)
     source_rows, source_means = project(Z, source.means, axes)
     target_weight = min(1 - SOFT_PRIOR, len(Z) / (len(Z) + n_source * FIRST_HEAT))
     n_steps = affordable(CLUSTER_STEPS, len(source.means))
@@ -44,17 +44,16 @@ def follow_clusters(
         shares = shares_of(proba) if known_shares is None else known_shares
         anchor_rows, by_target, by_source, power = _settings(shares)
         means, shift = move_means(source.means, Z, proba, anchor_rows)
-        change = within_covariance(Z, gram, proba) - source.covariance
+        change = within_covariance(scatter, proba.T @ Z, proba.sum(axis=0)) - source.covariance
         target = Gaussians(means, source.covariance + target_weight * change)
 
         warmed = (1 - FIRST_HEAT) * done / n_steps
-        scores = by_target * _similarity(*project(Z, means, discriminant_axes(target)))
-        scores += by_source * (1 - warmed) * _similarity(source_rows - shift @ axes, source_means)
-        scores *= FIRST_HEAT + warmed
-        if known_shares is None:
-            proba = softmax(scores + power * np.log(shares))
-        else:
-            proba = with_shares(scores, known_shares)
+        by_source *= 1 - warmed
+        moved = _factors(*project(Z, means, discriminant_axes(target)), by_target)
+        unmoved = _factors(source_rows - shift @ axes, source_means, by_source)
+        rows, slopes = map(np.hstack, zip(moved, unmoved, strict=True))
+        layer = (FIRST_HEAT + warmed) * slopes, 0
+        proba = posteriors(rows, layer, power * np.log(shares), known_shares)
     return graph.smooth(proba)
 
 
@@ -70,8 +69,13 @@ def _settings(shares: np.ndarray) -> list[float]:
     return [skewed + evenness * (even - skewed) for skewed, even in pairs]
 
 
-def _similarity(rows: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """Return the cosine, which is blind to how far a shift has shrunk the class contrasts."""
-    if rows.shape[1] == 1:  # on a line a cosine is only a sign
-        return -np.square(rows - means.T) / LINE_SCALE
-    return directions(rows) @ directions(means).T
+def _factors(rows: np.ndarray, means: np.ndarray, weight: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return rows and classes whose products are their cosines, times the weight.
+
+    A cosine is blind to how far a shift has shrunk the class contrasts. On a line it is only a
+    sign, so minus the squared distance stands in, less the part that all classes share.
+    """
+    if rows.shape[1] == 1:
+        slopes = np.c_[2 * means, -np.square(means)] / LINE_SCALE
+        return np.c_[rows, np.ones_like(rows)], weight * slopes
+    return directions(rows), weight * directions(means)

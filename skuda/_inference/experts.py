@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from skuda._features.blocks import by_rows
+from skuda._features.blocks import by_classes, by_rows
 from skuda._features.scaling import clipped
 from skuda._inference.clusters import follow_clusters
 from skuda._inference.gaussians import refit_gaussians, with_target_noise
@@ -11,7 +11,7 @@ from skuda._inference.mixture import fit_shifted_mixture
 from skuda._inference.shares import with_shares
 from skuda._inference.target import Target
 from skuda._model.parts import floored_log
-from skuda._threads import side_by_side
+from skuda._threads import in_threads, side_by_side
 
 EXPERTS = "as_is", "reweighted", "recentred", "gaussians", "clusters", "refined"
 
@@ -37,14 +37,18 @@ def consult_experts(
         return follow_clusters(Z, classes, target.summary.size, graph, start, known_shares)
 
     def refit_and_refine() -> tuple[np.ndarray, np.ndarray]:
-        start = (unadapted + recentred + mixture) / 3
+        start = by_classes(_mean, unadapted, recentred, mixture)
         gaussians = refit_gaussians(Z, classes, source_shares, start, known_shares)
-        return gaussians, follow((unadapted + recentred + gaussians) / 3)
+        return gaussians, follow(by_classes(_mean, unadapted, recentred, gaussians))
 
     # From the mixture, clusters can undo a wrong source model; from the rest, they only refine it.
     clusters, (gaussians, refined) = side_by_side(lambda: follow(mixture), refit_and_refine)
-    smoothed = map(graph.smooth, (recentred, gaussians))
+    smoothed = in_threads(graph.smooth, (recentred, gaussians))
     return np.stack([target.as_is, reweighted, *smoothed, clusters, refined]), mixture
+
+
+def _mean(*opinions: np.ndarray) -> np.ndarray:
+    return sum(opinions[1:], opinions[0]) / len(opinions)
 
 
 def _recentre(target: Target, shares: np.ndarray) -> np.ndarray:

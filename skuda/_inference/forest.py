@@ -56,4 +56,4 @@ def _grow_tree(
     with config_context(assume_finite=True, skip_parameter_validation=True):
         tree = model.fit(table, source.codes, draws * source.weights, check_input=False).tree_
     unseen = np.flatnonzero(draws == 0)
-    return tree, unseen, tree.apply(table)[unseen]
+    return tree, unseen, tree.apply(table[unseen])

@@ -13,11 +13,11 @@ from skuda._constants import (
     SHRINKAGE,
     SOFT_PRIOR,
 )
-from skuda._features.algebra import solve, whitening
-from skuda._features.arrays import as_shares, softmax, squared_lengths
+from skuda._features.algebra import gram, solve, whitening
+from skuda._features.arrays import squared_lengths
 from skuda._features.views import Gaussians
 from skuda._inference.neighbours import NeighbourGraph
-from skuda._inference.shares import with_shares
+from skuda._inference.shares import posteriors
 
 
 def affordable(n_steps: int, n_classes: int) -> int:
@@ -30,7 +30,9 @@ def with_ridge(covariance: np.ndarray, shrinkage: float, means: np.ndarray) -> n
     # Where a class's rows are all alike, the covariance is only rounding error, of either sign.
     rounding = 2e-5 * float(squared_lengths(means).max()) + 1e-7
     ridge = max(shrinkage * float(covariance.diagonal().mean()), rounding)
-    return covariance + ridge * np.eye(len(covariance), dtype=np.float32)
+    ridged = covariance.copy()
+    ridged.flat[:: len(ridged) + 1] += ridge
+    return ridged
 
 
 def discriminant_axes(classes: Gaussians, shrinkage: float = SHRINKAGE) -> np.ndarray:
@@ -58,9 +60,9 @@ def with_target_noise(source: Gaussians, Z: np.ndarray, graph: NeighbourGraph) -
     return Gaussians(source.means, (1 - share) * source.covariance + share * noise)
 
 
-def within_covariance(Z: np.ndarray, gram: np.ndarray, proba: np.ndarray) -> np.ndarray:
-    sums = proba.T @ Z
-    return (gram - (sums.T / (proba.sum(axis=0) + 1e-6)) @ sums) / len(Z)
+def within_covariance(scatter: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Take the rows' mean outer product, and each class's sum and number of rows."""
+    return scatter - gram(sums / np.sqrt((counts[:, None] + 1e-6) * counts.sum()))
 
 
 def move_means(
@@ -72,7 +74,8 @@ def move_means(
     """
     counts = proba.sum(axis=0)[:, None] + 1e-6
     # Squares, so that the doubt of many rows does not outweigh a rare class's few.
-    seen = as_shares(np.square(proba).T) @ Z
+    squares = np.square(proba)
+    seen = squares.T @ Z / (squares.sum(axis=0)[:, None] + 1e-30)
     present = counts / (counts + 1)
     shift = (present * (seen - source_means)).sum(axis=0) / present.sum()
     anchored = source_means + shift
@@ -87,18 +90,15 @@ def refit_gaussians(
     known_shares: np.ndarray | None,
 ) -> np.ndarray:
     """Run EM on the target from the given probabilities, held near the source's classes."""
-    (n_rows, width), gram = Z.shape, Z.T @ Z
+    (n_rows, width), scatter, center = Z.shape, gram(Z) / len(Z), Z.mean(axis=0)
     anchor_rows = ANCHOR_ROWS + SHARES_PULL[1] * n_rows / len(source_shares)
     shrinkage = SOFT_PRIOR + SHRINKAGE * min(1, 2 * width / n_rows)
     for _ in range(affordable(GAUSSIAN_STEPS, len(source_shares))):
-        counts = proba.sum(axis=0)
-        anchored = source.means + Z.mean(axis=0) - counts @ source.means / n_rows
-        means = (proba.T @ Z + anchor_rows * anchored) / (counts + anchor_rows)[:, None]
-        covariance = (source.covariance + within_covariance(Z, gram, proba)) / 2
+        counts, sums = proba.sum(axis=0), proba.T @ Z
+        anchored = source.means + center - counts @ source.means / n_rows
+        means = (sums + anchor_rows * anchored) / (counts + anchor_rows)[:, None]
+        covariance = (source.covariance + within_covariance(scatter, sums, counts)) / 2
         rows, means = project(Z, means, discriminant_axes(Gaussians(means, covariance), shrinkage))
-        logits = rows @ means.T - squared_lengths(means) / 2
-        if known_shares is None:
-            proba = softmax(logits + np.log(counts + SOFT_PRIOR * n_rows * source_shares))
-        else:
-            proba = with_shares(logits, known_shares)
+        log_prior = np.log(counts + SOFT_PRIOR * n_rows * source_shares)
+        proba = posteriors(rows, (means, -squared_lengths(means) / 2), log_prior, known_shares)
     return proba

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from skuda._constants import CLUSTER_SHARPNESS, FOREST_COLUMNS, LEAST_KEPT
+from skuda._features.blocks import by_classes
 from skuda._inference.calibration import calibration_for
 from skuda._inference.experts import consult_experts
 from skuda._inference.shares import bias_for_shares, shares_by_em
@@ -38,8 +39,12 @@ class Inference:
         """Return the probabilities at the confidence that the expected accuracy warrants."""
         if self.kept.weight == 1 and not self.corrected:
             return self.proba
-        logits, counts = np.log(self.proba + 1e-6), self.target.counts
-        return calibration_for(logits, self.accuracy, counts, self.least_sharpness)(logits)
+        logits, counts = (
+            by_classes(lambda part: np.log(part + 1e-6), self.proba),
+            self.target.counts,
+        )
+        calibration = calibration_for(logits, self.accuracy, counts, self.least_sharpness)
+        return by_classes(calibration, logits)
 
     def accuracy_of(self, predicted: np.ndarray) -> float:
         """Return the accuracy to expect of any classes given to the sampled rows."""
@@ -52,14 +57,14 @@ def correct_shares(target: Target, known_shares: np.ndarray | None = None) -> Ke
     if known_shares is None:
         shares = shares_by_em(as_is, source_shares, target.counts, target.shift.certainty)
         return Kept(0, 1, shares / source_shares)
-    bias = bias_for_shares(np.log(as_is + 1e-20), known_shares, target.counts)[0]
+    bias = bias_for_shares(np.log(as_is + 1e-20), known_shares, target.counts)
     return Kept(0, 1, np.exp(bias - bias.max()))
 
 
 def infer(target: Target, known_shares: np.ndarray | None = None) -> Inference:
     """Correct the shares and, as far as the features have moved, average the experts."""
     shares_only = correct_shares(target, known_shares)
-    reweighted = shares_only(target.as_is)
+    reweighted = by_classes(shares_only, target.as_is)
     confidence = float(target.mean(reweighted.max(axis=1)))
     if (moved := target.shift.certainty) == 0:
         return Inference(target, reweighted[None], shares_only, reweighted, confidence)

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from skuda._constants import FOLDS, LOGISTIC_C, LOGISTIC_STEPS, SHRINKAGE
-from skuda._features.algebra import eigh
+from skuda._features.algebra import eigh, solve
 from skuda._features.arrays import as_shares, one_hot, softmax
-from skuda._features.blocks import by_rows
+from skuda._features.blocks import by_classes
 from skuda._features.samples import Labelled
 from skuda._inference.calibration import log_loss
 from skuda._inference.descent import minimise
@@ -84,7 +84,7 @@ def cross_validated_discriminant(
         means = part.class_means(rows)
         residuals = (rows - means[part.codes]) * np.sqrt(as_shares(part.weights))[:, None]
         covariance = with_ridge(residuals.T @ residuals, SHRINKAGE, means)
-        slopes = np.linalg.solve(covariance, means.T).T.astype(np.float32)
+        slopes = solve(covariance, means.T).T.astype(np.float32)
         layers.append((slopes, np.log(source.shares) - (slopes * means).sum(axis=1) / 2))
     return _pooled(layers, Z, folds)
 
@@ -94,4 +94,4 @@ def _pooled(layers: list[Layer], Z: np.ndarray, folds: np.ndarray) -> tuple[Laye
     logits = np.empty((len(Z), len(bias)), np.float32)
     for fold, layer in enumerate([(weight, bias), *layers], start=-1):
         logits[folds == fold] = linear(Z[folds == fold], layer)
-    return (weight, bias), by_rows(softmax, logits)
+    return (weight, bias), by_classes(softmax, logits)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from skuda._constants import ANCHOR_ROWS, MIXTURE_START, MIXTURE_STEPS, SOFT_PRIOR
-from skuda._features.arrays import softmax
+from skuda._features.algebra import solve
+from skuda._features.blocks import by_classes
 from skuda._features.views import Gaussians
 from skuda._inference.gaussians import affordable, discriminant_axes, project
-from skuda._inference.shares import shares_of, with_shares
+from skuda._inference.shares import posteriors, shares_of
 from skuda._threads import in_threads
 
 
@@ -23,7 +24,7 @@ def fit_shifted_mixture(
     center = rows.mean(axis=0)
     starts = MIXTURE_START * means - center, MIXTURE_START * means
     runs = in_threads(lambda start: _run_em(rows - center, means, start, known_shares), starts)
-    return np.mean(runs, axis=0)
+    return by_classes(lambda first, second: (first + second) / 2, *runs)
 
 
 def _run_em(
@@ -34,13 +35,14 @@ def _run_em(
     covariance = (scatter.diagonal().mean() / 2 + 1e-6) * identity
     full_weight = (1 - SOFT_PRIOR) * n_rows / (n_rows + ANCHOR_ROWS * n_classes)
     shares = np.ones(n_classes, np.float32)
-    for _ in range(affordable(MIXTURE_STEPS, n_classes)):
-        slopes = np.linalg.solve(covariance, centers.T)
-        logits = rows @ slopes - (slopes * centers.T).sum(axis=0) / 2
-        if known_shares is None:
-            proba = softmax(logits + np.log(shares))
-        else:
-            proba = with_shares(logits, known_shares)
+
+    def expectation() -> np.ndarray:
+        slopes = solve(covariance, centers.T).T
+        layer = slopes, -(slopes * centers).sum(axis=1) / 2
+        return posteriors(rows, layer, np.log(shares), known_shares)
+
+    for _ in range(affordable(MIXTURE_STEPS, n_classes) - 1):
+        proba = expectation()
         shares = shares_of(proba)
 
         mass, moments = proba.mean(axis=0)[:, None], proba.T @ rows / n_rows
@@ -51,4 +53,4 @@ def _run_em(
         full = scatter - explained - explained.T + (mass * centers).T @ centers
         round_ = (abs(full.diagonal().mean()) + 1e-4) * identity
         covariance = round_ + full_weight * (full - round_)
-    return proba
+    return expectation()

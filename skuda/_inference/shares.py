@@ -4,13 +4,16 @@ import numpy as np
 
 from skuda._constants import LEAST_SHARE, SHARES_PULL, SHARES_STEPS
 from skuda._features.arrays import as_shares, softmax
+from skuda._features.blocks import by_classes, by_rows
+from skuda._model.parts import Layer, linear
 
 RULED_OUT = -1e4  # a logit that gives a probability of zero, yet stays finite
+LARGEST_RESCALING = 10  # nats
 
 
 def shares_of(proba: np.ndarray) -> np.ndarray:
     """Return the mean probabilities, with one more row of each class so that none is zero."""
-    return as_shares(proba.sum(axis=-2) + 1)
+    return as_shares(proba.sum(axis=0) + 1)
 
 
 def shares_by_em(
@@ -50,9 +53,14 @@ def bias_for_shares(
 ) -> np.ndarray:
     """Return the bias per class that brings the mean probabilities to `shares` (Sinkhorn)."""
     shares, bias = shares.astype(np.float32), log_shares(shares > 0)
-    weights = as_shares(np.ones(logits.shape[-2], np.float32) if counts is None else counts)
+    weights = as_shares(np.ones(len(logits), np.float32) if counts is None else counts)
+    proba, included = _shifted_softmax(logits, bias), bias
     for _ in range(steps):
-        found = (weights @ softmax(logits + bias))[..., None, :]
+        # A step only rescales the columns, until what has underflowed could come to matter.
+        if abs(bias - included).max() > LARGEST_RESCALING:
+            proba, included = _shifted_softmax(logits, bias), bias
+        factors = np.exp(bias - included)
+        found = factors * (weights / (proba @ factors) @ proba)
         bias = bias + np.log((shares + 1e-6) / (found + 1e-6))
         if abs(found - shares).max() < 1e-4:
             break
@@ -61,4 +69,18 @@ def bias_for_shares(
 
 def with_shares(logits: np.ndarray, shares: np.ndarray, steps: int = 5) -> np.ndarray:
     """Return probabilities whose mean has been brought towards `shares`."""
-    return softmax(logits + bias_for_shares(logits, shares, steps=steps))
+    return _shifted_softmax(logits, bias_for_shares(logits, shares, steps=steps))
+
+
+def posteriors(
+    rows: np.ndarray, layer: Layer, log_prior: np.ndarray, known_shares: np.ndarray | None
+) -> np.ndarray:
+    """Return a linear model's probabilities in the known shares or, if none, under the prior."""
+    if known_shares is not None:
+        return with_shares(linear(rows, layer), known_shares)
+    layer = layer[0], layer[1] + log_prior
+    return by_rows(lambda part: softmax(linear(part, layer)), rows, width=len(log_prior))
+
+
+def _shifted_softmax(logits: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    return by_classes(lambda part: softmax(part + bias), logits)

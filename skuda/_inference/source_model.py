@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,9 @@ from skuda._constants import (
     MANY_CLASSES,
     MOST_SIGMAS,
 )
-from skuda._features.algebra import whitening
+from skuda._features.algebra import gram, whitening
 from skuda._features.arrays import Matrix, as_shares, dense, softmax
-from skuda._features.blocks import by_rows
+from skuda._features.blocks import by_classes
 from skuda._features.samples import Labelled, effective_size
 from skuda._features.scaling import signed_root
 from skuda._features.views import SourceView, beyond_chance, class_signal
@@ -30,7 +31,7 @@ from skuda._inference.logistic import (
     cross_validated_logistic,
     deal_folds,
 )
-from skuda._model.parts import KernelRegression, Layer, floored_log
+from skuda._model.parts import Calibration, KernelRegression, Layer, floored_log
 from skuda._model.source import SourceModel
 
 Member = tuple[Any, Any]  # a model and its out-of-fold probabilities, or None twice
@@ -66,17 +67,20 @@ def combine_members(
     Its members learnt in the class shares of `source`, and it predicts in those of `view`.
     """
     linear, kernel, forest = (member for member, _ in members)
-    opinions = [proba for _, proba in members if proba is not None]
-
-    logits = [by_rows(floored_log, proba) for proba in opinions]
-    calibrations = tuple(fit_calibration(values, source) for values in logits)
-    opinions = list(map(by_rows, calibrations, logits))
+    calibrated = (_calibrate(proba, source) for _, proba in members if proba is not None)
+    calibrations, opinions = zip(*calibrated, strict=True)
     weights = _weigh(opinions, source)
-    mean = by_rows(floored_log, sum(w * proba for w, proba in zip(weights, opinions, strict=True)))
+    mean = by_classes(lambda *parts: floored_log(sum(map(mul, weights, parts))), *opinions)
     overall = fit_calibration(mean, source)
     overall = replace(overall, bias=overall.bias + np.log(view.shares / source.shares))
     model = SourceModel(view, linear, kernel, forest, calibrations, weights, overall)
-    return model, by_rows(overall, mean)
+    return model, by_classes(overall, mean)
+
+
+def _calibrate(proba: np.ndarray, source: Labelled) -> tuple[Calibration, np.ndarray]:
+    logits = by_classes(floored_log, proba)
+    calibration = fit_calibration(logits, source)
+    return calibration, by_classes(calibration, logits)
 
 
 def _fit_linear(
@@ -104,7 +108,7 @@ def _standardising_axes(view: SourceView, scaled: Matrix) -> np.ndarray:
     variances *= np.count_nonzero(variances)
     if (axes := view.projection.axes) is None:
         return np.diag(np.where(variances > 0, (variances + 1e-20) ** -0.5, 0))
-    return whitening((axes.T * variances) @ axes)
+    return whitening(gram(axes * np.sqrt(variances)[:, None]))
 
 
 def _fit_forest(
@@ -134,7 +138,7 @@ def _forest_columns(view: SourceView, source: Labelled) -> np.ndarray:
     return best[signal[best] > 0] if signal[best].sum() > signal.sum() / 2 else best[:0]
 
 
-def _weigh(opinions: list[np.ndarray], source: Labelled) -> tuple[float, ...]:
+def _weigh(opinions: tuple[np.ndarray, ...], source: Labelled) -> tuple[float, ...]:
     if len(opinions) < 3:
         return tuple(
             as_shares(np.array([1 - KERNEL_WEIGHT, KERNEL_WEIGHT][: len(opinions)])).tolist()

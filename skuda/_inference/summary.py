@@ -60,8 +60,7 @@ def summarise(
 ) -> tuple[SourceModel, Summary]:
     """`given` is the out-of-fold probabilities of a user's classifier, if that is adapted."""
     rng = np.random.default_rng(seed)
-    view, scaled, Z = describe_source(block, sample, rng)
-    rows = view.clip(scaled)
+    view, scaled, rows, Z = describe_source(block, sample, rng)
     directions = at_unit_length(Z, rows)
     # Weights would undo what sampling did for a rare class, so the members learn from the rows.
     drawn = sample.in_shares(as_shares(sample.class_sizes).astype(np.float32))

@@ -108,7 +108,8 @@ class Model:
             source_proba = self.source(scaled)
         if self.kept is None or self.kept.weight < 1 or self.correction is not None:
             shared = scaled is not None and self.scaling is None
-            Z = self.projection(scaled if shared else self._scaling(block))
+            scaled = scaled if shared else self._scaling(block)
+            Z = self.projection(scaled, overwrite=scaled is not block)
         proba = (self.calibration or softmax)(self.mix(source_proba, Z))
         return proba if self.class_weights is None else as_shares(proba * self.class_weights)
 

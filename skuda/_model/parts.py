@@ -10,7 +10,9 @@ Layer = tuple[Array, Array]  # a weight, outputs by inputs, and a bias
 
 def linear(rows: Array, layer: Layer) -> Array:
     weight, bias = layer
-    return rows @ weight.T + bias
+    values = rows @ weight.T
+    values += bias
+    return values
 
 
 def floored_log(proba: Array) -> Array:

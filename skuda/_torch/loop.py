@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ from skuda._threads import with_progress
 Batch = tuple[Tensor, ...]
 Record = dict[str, Any]
 Losses = dict[str, tuple[Tensor, Sequence[nn.Module]]]
+BackwardPass = tuple[list[str], list[nn.Parameter]]  # losses by name, and what they train
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Stage(ABC):
 
     @abstractmethod
     def step(self, batch: Batch, progress: float) -> Step:
-        """Return a batch's losses. `progress` runs from 0 to 1 over the stage."""
+        """Return a batch's losses, the same ones each time. `progress` runs from 0 to 1."""
 
 
 def train(
@@ -61,7 +62,7 @@ def train(
     optimizer = torch.optim.Adam(
         networks.parameters(), learning_rate, weight_decay=weight_decay, fused=True
     )
-    parameters = {network: list(network.parameters()) for network in networks}
+    passes: list[BackwardPass] = []
     running = nn.ModuleList([*networks, *stage.frozen])
     rounds = range(0, n_steps, refresh_every)
     for start in with_progress(rounds, len(rounds), f"{stage.name} stage" if verbose else None):
@@ -75,7 +76,10 @@ def train(
             progress = number / n_steps
             step = stage.step(batch, progress)
             optimizer.zero_grad()
-            _backpropagate(step, parameters.__getitem__)
+            passes = passes or _backward_passes(step.losses, networks)
+            for names, inputs in passes:
+                chosen = [step.losses[name][0] for name in names]
+                torch.autograd.backward(chosen, inputs=inputs, retain_graph=True)
             optimizer.param_groups[0]["lr"] = learning_rate * (1 + math.cos(math.pi * progress)) / 2
             optimizer.step()
             losses = {f"{name}_loss": loss for name, (loss, _) in step.losses.items()}
@@ -94,11 +98,18 @@ def train(
         yield {"step": steps.stop, "stage": stage.name, **record}
 
 
-def _backpropagate(step: Step, parameters: Callable[[nn.Module], list[nn.Parameter]]) -> None:
-    # Losses with the same players share one backward pass.
-    by_players: dict[tuple[nn.Module, ...], list[Tensor]] = {}
-    for loss, players in step.losses.values():
-        by_players.setdefault(tuple(players), []).append(loss)
-    for players, losses in by_players.items():
-        inputs = [parameter for player in players for parameter in parameters(player)]
-        torch.autograd.backward(losses, inputs=inputs, retain_graph=True)
+def _backward_passes(losses: Losses, networks: nn.ModuleList) -> list[BackwardPass]:
+    """Give one pass to all the losses that are minimised by every network that they depend on."""
+    shared, passes = [], []
+    for name, (loss, players) in losses.items():
+        others = _parameters(network for network in networks if network not in players)
+        slopes = others and torch.autograd.grad(loss, others, retain_graph=True, allow_unused=True)
+        if all(slope is None for slope in slopes):
+            shared.append(name)
+        else:
+            passes.append(([name], _parameters(players)))
+    return passes + [(shared, _parameters(networks))] * bool(shared)
+
+
+def _parameters(networks: Iterable[nn.Module]) -> list[nn.Parameter]:
+    return [parameter for network in networks for parameter in network.parameters()]

@@ -68,7 +68,7 @@ def _export(layer: nn.Module) -> parts.Layer:
 
 def log_shares(shares: Tensor) -> Tensor:
     """Return logs in which a share of zero rules a class out, yet stays finite."""
-    return torch.where(shares > 0, shares.log(), RULED_OUT)
+    return shares.log().clamp_(min=RULED_OUT)
 
 
 def classification_loss(logits: Tensor, labels: Tensor, shares: Tensor) -> Tensor:

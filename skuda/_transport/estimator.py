@@ -125,7 +125,7 @@ class OTClassifier(BaseAdapter):
             return calibrated(model, task, known, True), None
         if known is not None:
             logits = np.log(self._own_proba(task.Z) + LEAST_PROBA, dtype=np.float32)
-            bias = bias_for_shares(logits, known, task.inference.target.counts, SHARES_STEPS)[0]
+            bias = bias_for_shares(logits, known, task.inference.target.counts, SHARES_STEPS)
             model = replace(model, calibration=Calibration(1.0, bias))
         return model, None
 
