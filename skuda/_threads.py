@@ -7,9 +7,10 @@ number is, and so are the results.
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 from operator import call
 from typing import Any
@@ -68,6 +69,12 @@ def _process_limit() -> Iterator[int]:
             pass
 
 
+@SharedSetting
+def _helpers() -> ThreadPoolExecutor:
+    """Its threads start when first needed, and serve every job of a fit."""
+    return ThreadPoolExecutor(2 * MOST_THREADS, initializer=_thread_limit)
+
+
 def _thread_limit() -> AbstractContextManager:
     return _blas()[1].limit(limits=1)
 
@@ -75,17 +82,38 @@ def _thread_limit() -> AbstractContextManager:
 @contextmanager
 def own_threads() -> Iterator[int]:
     """Yield the number of threads taken from BLAS."""
-    with _process_limit as n_threads, _thread_limit():
+    with _process_limit as n_threads, _thread_limit(), _helpers:
         yield n_threads
 
 
 def in_threads(function: Callable, items: Sequence[Any], progress: str | None = None) -> list[Any]:
-    """Map the function over the items. `progress` titles a bar."""
-    with own_threads() as n_threads:
-        if min(n_threads, len(items)) < 2:
-            return list(with_progress(map(function, items), len(items), progress))
-        with ThreadPoolExecutor(n_threads, initializer=_thread_limit) as pool:
-            return list(with_progress(pool.map(function, items), len(items), progress))
+    """Map the function over the items. `progress` titles a bar.
+
+    The caller works too, so a job may call this again, and never waits for a thread to be free.
+    """
+    outcomes: list[Future] = [Future() for _ in items]
+    waiting = deque(zip(outcomes, items, strict=True))
+
+    def work_until(is_done: Callable[[], bool] = lambda: False) -> None:
+        with suppress(IndexError):  # nothing is left
+            while not is_done():
+                outcome, item = waiting.popleft()
+                try:
+                    outcome.set_result(function(item))
+                except BaseException as error:
+                    waiting.clear()
+                    outcome.set_exception(error)
+
+    with own_threads() as n_threads, _helpers as pool:
+        helpers = [pool.submit(work_until) for _ in range(min(n_threads, len(items)) - 1)]
+        try:
+            for outcome in with_progress(outcomes, len(items), progress):
+                work_until(outcome.done)
+                outcome.result()
+        finally:
+            waiting.clear()
+            wait([helper for helper in helpers if not helper.cancel()])
+    return [outcome.result() for outcome in outcomes]
 
 
 def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:

@@ -14,6 +14,7 @@ from skuda._threads import in_threads, with_progress
 CPU_BLOCK_VALUES = 2**20
 GPU_BLOCK_VALUES = 2**26
 LEAST_WIDTH = 256  # a narrower row still becomes about this many values on its way
+BUFFER_VALUES = 1024  # numpy copies rows that are shorter than its buffer whenever it broadcasts
 # Sparse matrices up to this width are read as dense blocks, and give the dense result exactly.
 MAX_DENSE_WIDTH = 8192
 
@@ -48,7 +49,11 @@ def map_blocks(
 
     def on_block(part: slice) -> Any:
         index = part if rows is None else rows[part]
-        return function(_read(X, index, name, device), index)
+        usual = np.setbufsize(BUFFER_VALUES)  # for this thread alone
+        try:
+            return function(_read(X, index, name, device), index)
+        finally:
+            np.setbufsize(usual)
 
     if device is None:
         return in_threads(on_block, parts, progress)

@@ -7,7 +7,10 @@ import numpy as np
 from skuda._constants import NARROW
 from skuda._features.algebra import orthonormal, product
 from skuda._features.arrays import Array, Matrix, dense, namespace, squared_lengths
-from skuda._features.scaling import clipped
+from skuda._features.scaling import Scaling, clipped
+
+# In lengths of a scaled row. Subtracted after the product, a larger one would cost too many digits.
+LARGEST_MERGED_OFFSET = 10
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,26 @@ class Projection:
 
     def along_axes(self, rows: Matrix) -> Array:
         return dense(rows) if self.axes is None else rows @ self.axes
+
+
+def merged(scaling: Scaling, projection: Projection) -> tuple[Scaling, Projection]:
+    """Return the same map with the offset and the factor in the axes, which saves two passes."""
+    offset, factor, axes = scaling.offset, scaling.factor, projection.axes
+    parts = offset, axes, projection.low, projection.center
+    if any(part is None for part in parts) or projection.from_unit_rows:
+        return scaling, projection
+    if np.linalg.norm(offset * factor) > LARGEST_MERGED_OFFSET:
+        return scaling, projection
+    with np.errstate(over="ignore"):  # a limit beyond float32 holds every value
+        low, high = (
+            offset + np.divide(limit, factor, out=np.zeros_like(limit), where=factor > 0)
+            for limit in (projection.low, projection.high)
+        )
+    axes = axes * factor[:, None]
+    center = projection.center + offset @ axes
+    return Scaling(scaling.columns, scaling.root), Projection(
+        low, high, axes, center, projection.radius
+    )
 
 
 def softened(squared: Array, width: int) -> Array:

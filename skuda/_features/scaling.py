@@ -25,7 +25,7 @@ class Scaling:
         if self.columns is not None:
             block = block[:, self.columns]
         if self.factor is None:
-            return block
+            return block if self.root is None else signed_root(block, self.root)
         if self.offset is not None:
             block = dense(block)
         values, root, factor = _by_value(block, self.root, self.factor)

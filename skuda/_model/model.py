@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -16,12 +16,14 @@ from skuda._features.arrays import (
     widened,
 )
 from skuda._features.blocks import device_for, map_blocks
-from skuda._features.projection import Projection
+from skuda._features.projection import Projection, merged
 from skuda._features.scaling import Scaling
 from skuda._model.parts import Calibration, KernelRegression, Network
 from skuda._model.source import SourceModel
+from skuda._threads import own_threads
 
 Part = TypeVar("Part")
+MERGED_FROM_ROWS = 1024  # fewer would not repay the pass over the axes
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Model:
     ) -> np.ndarray:
         """`source_proba` stands in for the source model's, where a user's classifier gives it."""
         device = device_for(X, device)
-        model = _moved(self, device)
+        model = _moved(self if self.kept else self._prepared_for(X.shape[0]), device)
 
         def on_block(block: Matrix, rows: slice) -> Array:
             given = None if source_proba is None else _moved(source_proba[rows], device)
@@ -80,7 +82,8 @@ class Model:
     ) -> np.ndarray:
         """Return the rows as the network and the correction see them."""
         device = device_for(X, device)
-        scaling, projection = _moved((self._scaling, self.projection), device)
+        model = self._prepared_for(X.shape[0] if rows is None else len(rows))
+        scaling, projection = _moved((model._scaling, model.projection), device)
         return _joined(
             map_blocks(lambda block, _: projection(scaling(block)), X, name, device, rows)
         )
@@ -112,6 +115,13 @@ class Model:
             Z = self.projection(scaled, overwrite=scaled is not block)
         proba = (self.calibration or softmax)(self.mix(source_proba, Z))
         return proba if self.class_weights is None else as_shares(proba * self.class_weights)
+
+    def _prepared_for(self, n_rows: int) -> Self:
+        if n_rows < MERGED_FROM_ROWS:
+            return self
+        with own_threads():  # or BLAS's would wake, and spin beside ours
+            scaling, projection = merged(self._scaling, self.projection)
+        return replace(self, scaling=scaling, projection=projection)
 
     @property
     def _scaling(self) -> Scaling:

@@ -99,7 +99,8 @@ class Network:
 
     def embed(self, Z: Array, domain: str = "target") -> Array:
         for layer in self.source_encoder if domain == "source" else self.target_encoder:
-            Z = linear(Z, layer).clip(min=0)
+            Z = linear(Z, layer)
+            namespace(Z).clip(Z, 0, None, out=Z)
         return Z
 
     def __call__(self, Z: Array) -> Array:
