@@ -18,8 +18,8 @@ def gram(rows: np.ndarray) -> np.ndarray:
 
 def orthonormal(columns: np.ndarray) -> np.ndarray:
     """Return an orthonormal basis of the columns' span; one zero column if they span nothing."""
-    columns = columns / (abs(columns).max() + 1e-30)
-    return product(columns, whitening(columns.T @ columns))
+    columns = columns / (max(columns.max(), -columns.min()) + 1e-30)
+    return product(columns, whitening(gram(columns)))
 
 
 def whitening(covariance: np.ndarray, least: float = 1e-5) -> np.ndarray:

@@ -85,8 +85,11 @@ def principal_axes(
 
     def span(Z: np.ndarray) -> np.ndarray:
         own, others = Z[:n_rows], Z[n_rows:]
-        centring = np.outer(center, own.sum(axis=0))
-        return orthonormal(product(rows.T, own) - centring + product(extra.T, others))
+        # The centring is one more row, so that it needs no pass of its own.
+        others = np.vstack([others, -own.sum(axis=0)])
+        columns = product(rows.T, own)
+        columns += product(np.vstack([extra, center]).T, others)
+        return orthonormal(columns)
 
     size = n_rows + len(extra)
     axes = span(rng.standard_normal((size, min(n_components, size)), np.float32))

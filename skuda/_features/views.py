@@ -80,7 +80,7 @@ class SourceView:
                 axes = principal_axes(target, center, self.n_components, rng, source)
             residual = (self.variances - squared_lengths(factor.T)).clip(min=0)
             if axes is None:
-                covariance = factor.T @ factor + np.diag(residual)
+                covariance = gram(factor) + np.diag(residual)
             else:
                 means, center, factor = means @ axes, center @ axes, product(factor, axes)
                 covariance = gram(factor) + gram(axes * np.sqrt(residual)[:, None])
@@ -139,7 +139,7 @@ def describe_source(
         means,
         variances,
         spreads.clip(min=0),
-        residuals.T @ residuals,
+        gram(residuals),
     )
     return view, scaled, rows, Z
 

@@ -53,8 +53,7 @@ def project(Z: np.ndarray, means: np.ndarray, axes: np.ndarray) -> tuple[np.ndar
 
 def with_target_noise(source: Gaussians, Z: np.ndarray, graph: NeighbourGraph) -> Gaussians:
     """Discount what varies between neighbours in the target, which cannot be their class."""
-    noise = Z - graph.links @ Z
-    noise = noise.T @ noise
+    noise = gram(Z - graph.links @ Z)
     noise *= np.trace(source.covariance) / (np.trace(noise) + 1e-6)
     share = NOISE_WEIGHT * len(Z) / (len(Z) + NOISE_ROWS)
     return Gaussians(source.means, (1 - share) * source.covariance + share * noise)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skuda._constants import CENTERS, CORRECTION_RIDGE, CORRECTION_WIDTH, KERNEL_RIDGES
-from skuda._features.algebra import eigh, solve, whitening
+from skuda._features.algebra import eigh, gram, solve, whitening
 from skuda._features.arrays import one_hot, squared_distances
 from skuda._features.samples import Labelled, subsample
 from skuda._inference.neighbours import smallest
@@ -19,7 +19,7 @@ def cross_validated_kernel(
     basis = whitening(gaussian_bumps(centers, centers, decay))
     roots = np.sqrt(source.weights / source.weights.mean()).astype(np.float32)[:, None]
     features = roots * gaussian_bumps(Z, centers, decay) @ basis
-    variances, vectors = eigh(features.T @ features)
+    variances, vectors = eigh(gram(features))
     features = features @ vectors
     wanted = roots * (one_hot(source.codes, source.n_classes) - source.shares)
     moments, squares = features.T @ wanted, features**2
@@ -43,18 +43,23 @@ def fit_correction(
     mean = Z.mean(axis=0)
     radius = float(np.sqrt(Z.var(axis=0).sum())) or 1.0
 
-    def moments(rows: np.ndarray) -> np.ndarray:
+    def moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         part = Z[rows]
-        features = np.c_[
-            gaussian_bumps(part, centers, decay), (part - mean) / radius, np.ones(len(part))
-        ]
-        return np.c_[features.T @ features, features.T @ wanted[rows]]
+        columns = (
+            gaussian_bumps(part, centers, decay),
+            (part - mean) / radius,
+            np.ones((len(part), 1)),
+        )
+        features = np.hstack(columns, dtype=float)
+        return gram(features), features.T @ wanted[rows]
 
-    sums, n = np.add(*in_threads(moments, np.array_split(np.arange(len(Z)), 2))), len(centers)
-    gram, right = np.split(sums, [len(sums)], axis=1)
-    penalty = np.eye(len(gram))
-    penalty[:n, :n] = gaussian_bumps(centers, centers, decay) + 1e-3 * np.eye(n)
-    coef = solve(gram + CORRECTION_RIDGE * penalty, right).T.astype(np.float32)
+    halves = in_threads(moments, np.array_split(np.arange(len(Z)), 2))
+    (left, right), n = map(np.add, *halves), len(centers)
+    left[:n, :n] += CORRECTION_RIDGE * gaussian_bumps(centers, centers, decay).astype(float)
+    left[np.diag_indices(len(left))] += CORRECTION_RIDGE * np.where(
+        np.arange(len(left)) < n, 1e-3, 1
+    )
+    coef = solve(left, right).T.astype(np.float32)
     slopes = coef[:, n:-1] / radius
     bumps = coef[:, :n].copy(), coef[:, -1] - slopes @ mean
     return KernelRegression(centers, decay, bumps, slopes)

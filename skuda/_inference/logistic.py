@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from skuda._constants import FOLDS, LOGISTIC_C, LOGISTIC_STEPS, SHRINKAGE
-from skuda._features.algebra import eigh, solve
-from skuda._features.arrays import as_shares, one_hot, softmax
+from skuda._features.algebra import eigh, gram, solve
+from skuda._features.arrays import as_shares, softmax
 from skuda._features.blocks import by_classes
 from skuda._features.samples import Labelled
 from skuda._inference.calibration import log_loss
@@ -46,18 +46,20 @@ def logistic_path(
     n_models, (n_rows, width), n_classes = len(weights), Z.shape, int(codes.max()) + 1
     weights = as_shares(weights).astype(np.float32)
     center = Z.mean(axis=0)
-    variances, vectors = eigh((Z - center).T @ (Z - center) / n_rows)
+    variances, vectors = eigh(gram(Z - center) / n_rows)
     rows = np.c_[(Z - center) @ vectors, np.ones(n_rows, np.float32)]
-    truth = np.ascontiguousarray(one_hot(codes, n_classes).T)
+    at_truth = codes * n_rows + np.arange(n_rows)  # in a model's classes by rows
 
     def objective(steps: np.ndarray, penalty: np.ndarray, point: np.ndarray) -> tuple:
         coef = point * steps
         logits = (coef @ rows.T).reshape(n_models, n_classes, n_rows)
         logits -= logits.max(axis=1, keepdims=True)
-        proba = np.exp(logits.clip(min=-30))
-        totals = proba.sum(axis=1)
-        loss = (weights * (np.log(totals) - logits[:, codes, np.arange(n_rows)])).sum()
-        errors = (proba / totals[:, None] - truth) * weights[:, None]
+        right = logits.reshape(n_models, -1).take(at_truth, axis=1)
+        errors = np.exp(np.maximum(logits, -30, out=logits), out=logits)
+        totals = errors.sum(axis=1)
+        loss = (weights * (np.log(totals) - right)).sum()
+        errors *= (weights / totals)[:, None]
+        errors.reshape(n_models, -1)[:, at_truth] -= weights
         slope = errors.reshape(-1, n_rows) @ rows + penalty * coef
         return float(loss + (penalty * coef**2).sum() / 2), slope * steps
 
@@ -83,7 +85,7 @@ def cross_validated_discriminant(
         part, rows = source.take(folds != fold), Z[folds != fold]
         means = part.class_means(rows)
         residuals = (rows - means[part.codes]) * np.sqrt(as_shares(part.weights))[:, None]
-        covariance = with_ridge(residuals.T @ residuals, SHRINKAGE, means)
+        covariance = with_ridge(gram(residuals), SHRINKAGE, means)
         slopes = solve(covariance, means.T).T.astype(np.float32)
         layers.append((slopes, np.log(source.shares) - (slopes * means).sum(axis=1) / 2))
     return _pooled(layers, Z, folds)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skuda._constants import ANCHOR_ROWS, MIXTURE_START, MIXTURE_STEPS, SOFT_PRIOR
-from skuda._features.algebra import solve
+from skuda._features.algebra import gram, solve
 from skuda._features.blocks import by_classes
 from skuda._features.views import Gaussians
 from skuda._inference.gaussians import affordable, discriminant_axes, project
@@ -31,7 +31,7 @@ def _run_em(
     rows: np.ndarray, means: np.ndarray, centers: np.ndarray, known_shares: np.ndarray | None
 ) -> np.ndarray:
     (n_rows, width), n_classes = rows.shape, len(means)
-    scatter, identity = rows.T @ rows / n_rows, np.eye(width, dtype=np.float32)
+    scatter, identity = gram(rows) / n_rows, np.eye(width, dtype=np.float32)
     covariance = (scatter.diagonal().mean() / 2 + 1e-6) * identity
     full_weight = (1 - SOFT_PRIOR) * n_rows / (n_rows + ANCHOR_ROWS * n_classes)
     shares = np.ones(n_classes, np.float32)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skuda._constants import CLUSTERED, COMPONENTS, MANY_CLASSES, REHEARSAL_ROWS
-from skuda._features.algebra import eigh
+from skuda._features.algebra import eigh, gram
 from skuda._features.arrays import as_shares
 from skuda._features.samples import Labelled, subsample
 from skuda._features.views import Gaussians
@@ -48,12 +48,12 @@ class Halves:
         first, second = few.take(order[is_first | is_alone]), few.take(order[~is_first])
         known, Z = Z[first.rows], Z[second.rows]
         if Z.shape[1] > COMPONENTS:
-            axes = eigh(known.T @ known + Z.T @ Z)[1][:, -COMPONENTS:]
+            axes = eigh(gram(known) + gram(Z))[1][:, -COMPONENTS:]
             known, Z = known @ axes, Z @ axes
 
         means, graph = first.class_means(known), NeighbourGraph(Z)
         residuals = (known - means[first.codes]) * np.sqrt(as_shares(first.weights))[:, None]
-        classes = Gaussians(means, residuals.T @ residuals)
+        classes = Gaussians(means, gram(residuals))
         self.least_match = rehearse_hiding(Matches(Z, classes, graph), second.codes)
         self.classes = with_target_noise(classes, Z, graph)
         mixture = fit_shifted_mixture(Z, self.classes, None)
