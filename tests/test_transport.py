@@ -2,8 +2,10 @@ import numpy as np
 import ot
 import pytest
 from scipy.special import logsumexp
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 from skuda import OTClassifier
@@ -140,3 +142,10 @@ def test_any_classifier(classifier, task):
     assert first.score(Xt, yt) > 0.85
     np.testing.assert_array_equal(first.target_proba_, second.target_proba_)
     assert not hasattr(classifier, "classes_")
+
+
+def test_the_classifier_smooths_over_the_plans_mistakes():
+    Xs, ys, Xt, yt = make_shifted_features(400, 400, 300, 20, random_state=0)
+    smooth = OTClassifier(solver="exact", random_state=0).fit(Xs, ys, Xt)
+    as_carried = clone(smooth).set_params(classifier=KNeighborsClassifier(1)).fit(Xs, ys, Xt)
+    assert smooth.score(Xt, yt) > as_carried.score(Xt, yt) + 0.1

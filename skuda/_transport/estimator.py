@@ -20,7 +20,7 @@ from skuda._model.parts import Calibration, Network
 from skuda._task import Source, Task
 from skuda._transport.plans import carry_labels, domain_offset, scaled_cost, transport_plan
 
-LOGISTIC_C = 3, 10
+LOGISTIC_C = 1, 3  # the first is a warm start; under a weaker penalty it learns the plan's mistakes
 LEAST_PROBA = 1e-4  # so that known shares can overrule even a certain label,
 SHARES_STEPS = 1000  # which takes many steps
 
