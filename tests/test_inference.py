@@ -152,9 +152,10 @@ def test_em_takes_the_chance_counts_of_many_classes_for_chance(rng):
     assert moved < abs(proba.mean(axis=0) - even).sum() / 3
 
 
-@given(st.lists(st.integers(0, 9), min_size=3, max_size=3).filter(any))
-def test_a_bias_meets_any_shares(counts):
+@given(st.lists(st.integers(0, 9), min_size=3, max_size=3).filter(any), st.sampled_from([0, 150]))
+def test_a_bias_meets_any_shares_even_of_a_class_that_underflows(counts, behind):
     logits = 3 * np.random.default_rng(0).standard_normal((200, 3), np.float32)
+    logits[:, 0] -= behind
     shares = np.array(counts) / sum(counts)
     found = softmax(logits + bias_for_shares(logits, shares)).mean(axis=0)
     np.testing.assert_allclose(found, shares, atol=1e-3)

@@ -147,3 +147,20 @@ def test_history_callback_and_progress(capsys):
     # The callback saw the target's labels, and that must change nothing.
     blind = LADAClassifier(random_state=0).fit(Xs, ys, Xt)
     np.testing.assert_array_equal(blind.target_proba_, model.target_proba_)
+
+
+@pytest.mark.parametrize("n_players", [2, 3])
+def test_each_network_gets_the_slopes_of_its_own_losses_only(n_players):
+    def new_stage():
+        return LADAStage(tiny_problem(batch_size=16)[0], codes="target", n_players=n_players)
+
+    trained, by_hand = new_stage(), new_stage()
+    list(train(trained, 1, 0.01, 0, 1, False))
+    (batch,) = by_hand.batches(1, 0)
+    for loss, players in by_hand.step(batch, 0).losses.values():
+        loss.backward(inputs=list(torch.nn.ModuleList(players).parameters()), retain_graph=True)
+    found, expected = (
+        [parameter.grad for parameter in torch.nn.ModuleList(stage.networks).parameters()]
+        for stage in (trained, by_hand)
+    )
+    torch.testing.assert_close(found, expected)

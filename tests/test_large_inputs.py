@@ -11,7 +11,7 @@ from scipy import sparse
 
 from skuda import AdaptedClassifier, LADAClassifier, _machine
 from skuda._features import blocks
-from skuda._features.algebra import square_root, whitening
+from skuda._features.algebra import solve, square_root, whitening
 from skuda._inference.neighbours import smallest
 from skuda.datasets import make_shifted_features
 
@@ -22,6 +22,32 @@ def test_blocks_cover_each_row_once_and_in_order(n_rows, width, reverse):
     rows = np.arange(n_rows)[::-1] if reverse else None
     found = blocks.map_blocks(lambda block, _: block[:, 0], X, "X", rows=rows)
     np.testing.assert_array_equal(np.concatenate(found), X[:: -1 if reverse else 1, 0])
+
+
+@given(st.integers(1, 3000), st.sampled_from([1, 300, 3000]))
+def test_parts_are_joined_in_order(n_rows, width):
+    first, second = np.arange(n_rows)[:, None], np.arange(2 * n_rows).reshape(n_rows, 2)
+    np.testing.assert_array_equal(
+        blocks.by_rows(np.add, first, second, width=width), first + second
+    )
+
+
+@pytest.mark.parametrize("unit", [1e-25, 1, 1e25])
+@pytest.mark.parametrize("kind", ["signed", "magnitudes", "far from zero"])
+def test_many_rows_get_the_probabilities_that_few_get(kind, unit):
+    Xs, ys, Xt, _ = make_shifted_features(300, 1100, 300, random_state=0)
+    change = {"signed": np.positive, "magnitudes": np.square, "far from zero": lambda X: X + 1e5}
+    Xs, Xt = (unit * change[kind](X) for X in (Xs, Xt))
+    Xs[:, 0], Xt[5] = 7 * unit, 1e9 * unit  # a constant column, and a row to clip
+    model, before = AdaptedClassifier(random_state=0).fit(Xs, ys, Xt[:300]), Xt.copy()
+    for method in (model.embed, model.predict_proba):
+        np.testing.assert_allclose(method(Xt)[:50], method(Xt[:50]), atol=1e-5)
+    np.testing.assert_array_equal(Xt, before)
+
+
+def test_a_covariance_that_rounding_left_indefinite_is_solved():
+    covariance = np.array([[1, 1], [1, 1 - 2**-20]], np.float32)
+    np.testing.assert_allclose(solve(covariance, covariance), np.eye(2), atol=1e-3)
 
 
 @given(st.integers(1, 12), st.integers(0, 12))

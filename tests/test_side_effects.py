@@ -16,6 +16,7 @@ def global_settings():
     return (
         sklearn.get_config(),
         np.geterr(),
+        np.getbufsize(),
         np.random.get_state()[1].tolist(),  # noqa: NPY002
         np.random.get_state()[2],  # noqa: NPY002
         random.getstate(),

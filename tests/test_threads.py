@@ -26,6 +26,31 @@ def test_as_many_threads_work_as_blas_was_allowed():
         assert sorted(in_threads(lambda _: meeting.wait(), range(2))) == [0, 1]
 
 
+def test_jobs_may_start_more_jobs_than_there_are_threads():
+    def leaves(depth):
+        return sum(in_threads(leaves, [depth - 1] * 3)) if depth else 1
+
+    with threadpool_limits(16):
+        assert leaves(6) == 3**6
+
+
+def test_the_earliest_error_is_raised_and_ends_the_work():
+    started, second_failed = [], threading.Event()
+
+    def job(number):
+        started.append(number)
+        if number == 0:
+            second_failed.wait(60)
+        second_failed.set()
+        raise IndexError(number)
+
+    before = threading.active_count()
+    with threadpool_limits(2), pytest.raises(IndexError, match="0"):
+        in_threads(job, range(100))
+    assert sorted(started) == [0, 1]
+    assert threading.active_count() == before
+
+
 def test_each_of_our_threads_has_one_of_blas():
     assert in_threads(blas_threads, range(4)) == [{1}] * 4
 

@@ -24,7 +24,7 @@ from skuda._inference.gaussians import (
     within_covariance,
 )
 from skuda._inference.neighbours import NeighbourGraph, directions
-from skuda._inference.shares import posteriors, shares_of
+from skuda._inference.shares import log_shares, posteriors, shares_of
 
 
 def follow_clusters(
@@ -53,7 +53,7 @@ def follow_clusters(
         unmoved = _factors(source_rows - shift @ axes, source_means, by_source)
         rows, slopes = map(np.hstack, zip(moved, unmoved, strict=True))
         layer = (FIRST_HEAT + warmed) * slopes, 0
-        proba = posteriors(rows, layer, power * np.log(shares), known_shares)
+        proba = posteriors(rows, layer, power * log_shares(shares), known_shares)
     return graph.smooth(proba)
 
 
