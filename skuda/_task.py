@@ -51,7 +51,7 @@ class Task:
         if self.inference is None:
             return self.classes.means[:0]
         Xt = self.inference.target.X
-        if len(self.Z) == Xt.shape[0] <= size:
+        if len(self.Z) == min(Xt.shape[0], size):
             return self.Z
         return self.model.features(Xt, "Xt", subsample(Xt.shape[0], size, self.rng()), self.device)
 

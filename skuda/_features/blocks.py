@@ -32,6 +32,8 @@ def device_for(X: Matrix, wanted: Any = None) -> Any:
 
 def read_rows(X: Matrix, rows: np.ndarray, name: str) -> Matrix:
     """Return a finite copy of some rows, on the host."""
+    if isinstance(X, np.ndarray):
+        return by_rows(lambda part: _read(X, part, name, None), rows, width=X.shape[1])
     return _read(X, rows, name, None)
 
 

@@ -67,7 +67,7 @@ class SourceView:
         if target is not None:
             target = some_rows(target, AXES_ROWS, rng)
             low, high = widened_limits(target[:: 1 + target.shape[0] // COLUMN_ROWS], low, high)
-            target = clipped(target, low, high)
+            target = by_rows(lambda part: clipped(part, low, high), target)
             center = (center + target.mean(axis=0)) / 2
         means, covariance = self.means - center, self.covariance
 
@@ -113,7 +113,7 @@ def describe_source(
     if scale:
         scaling, low, high = _fit_columns(block, source, rng)
     scaled = by_rows(scaling, block)
-    rows, width = clipped(scaled, low, high), scaled.shape[1]
+    rows, width = by_rows(lambda part: clipped(part, low, high), scaled), scaled.shape[1]
 
     n_own = COMPONENTS if n_components is None or isinstance(n_components, str) else n_components
     if n_components == "auto" and _count_filled(block) < MOSTLY_ZERO * block.shape[0] * width:
