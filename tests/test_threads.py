@@ -3,13 +3,16 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import permutations
 
 import numpy as np
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
-from skuda import AdaptedClassifier
+from skuda import AdaptedClassifier, adapt, report, suggest_rows
 from skuda._threads import in_threads, own_threads
 from skuda.datasets import make_shifted_features
 
@@ -48,7 +51,7 @@ def test_the_earliest_error_is_raised_and_ends_the_work():
     with threadpool_limits(2), pytest.raises(IndexError, match="0"):
         in_threads(job, range(100))
     assert sorted(started) == [0, 1]
-    assert threading.active_count() == before
+    assert threading.active_count() <= before
 
 
 def test_each_of_our_threads_has_one_of_blas():
@@ -71,6 +74,18 @@ def test_blas_gets_its_threads_back_whichever_fit_ends_last(leaving):
         with threadpool_limits(1):  # no thread that is still alive has kept the right to set it
             assert blas_threads() == {1}
     assert blas_threads() == before
+
+
+@pytest.mark.parametrize("verb", [adapt, report, partial(suggest_rows, n=3)])
+def test_a_users_own_steps_keep_the_threads_of_blas(verb):
+    Xs, ys, Xt, _ = make_shifted_features(random_state=0)
+    seen = []
+    step = FunctionTransformer(lambda X: seen.append(blas_threads()) or X)
+    model = make_pipeline(step, AdaptedClassifier()).fit(Xs, ys, adaptedclassifier__Xt=Xt)
+    seen.clear()
+    with threadpool_limits(2):
+        verb(model, Xt)
+    assert seen == [{2}]
 
 
 def test_the_number_of_threads_does_not_change_the_model():

@@ -53,10 +53,8 @@ def merged(scaling: Scaling, projection: Projection) -> tuple[Scaling, Projectio
             for limit in (projection.low, projection.high)
         )
     axes = axes * factor[:, None]
-    center = projection.center + offset @ axes
-    return Scaling(scaling.columns, scaling.root), Projection(
-        low, high, axes, center, projection.radius
-    )
+    rest = Projection(low, high, axes, projection.center + offset @ axes, projection.radius)
+    return Scaling(scaling.columns, scaling.root), rest
 
 
 def softened(squared: Array, width: int) -> Array:

@@ -88,7 +88,8 @@ def median_and_unit(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _medians_and_units(columns: np.ndarray) -> np.ndarray:
     # A strip at a time, as a transposition that leaves the cache takes four times as long.
     strips = np.array_split(columns, 1 + len(columns) // 48)
-    columns, n_values = np.vstack([strip.T.copy().T.copy() for strip in strips]), columns.shape[1]
+    columns = np.vstack([strip.T.copy().T.copy() for strip in strips])
+    n_values = columns.shape[1]
     columns.sort()
     median = columns[:, n_values // 2].copy()
     columns -= median[:, None]

@@ -39,10 +39,8 @@ class Inference:
         """Return the probabilities at the confidence that the expected accuracy warrants."""
         if self.kept.weight == 1 and not self.corrected:
             return self.proba
-        logits, counts = (
-            by_classes(lambda part: np.log(part + 1e-6), self.proba),
-            self.target.counts,
-        )
+        logits = by_classes(lambda part: np.log(part + 1e-6), self.proba)
+        counts = self.target.counts
         calibration = calibration_for(logits, self.accuracy, counts, self.least_sharpness)
         return by_classes(calibration, logits)
 

@@ -45,20 +45,15 @@ def fit_correction(
 
     def moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         part = Z[rows]
-        columns = (
-            gaussian_bumps(part, centers, decay),
-            (part - mean) / radius,
-            np.ones((len(part), 1)),
-        )
-        features = np.hstack(columns, dtype=float)
+        bumps, ones = gaussian_bumps(part, centers, decay), np.ones((len(part), 1))
+        features = np.hstack([bumps, (part - mean) / radius, ones])
         return gram(features), features.T @ wanted[rows]
 
     halves = in_threads(moments, np.array_split(np.arange(len(Z)), 2))
     (left, right), n = map(np.add, *halves), len(centers)
     left[:n, :n] += CORRECTION_RIDGE * gaussian_bumps(centers, centers, decay).astype(float)
-    left[np.diag_indices(len(left))] += CORRECTION_RIDGE * np.where(
-        np.arange(len(left)) < n, 1e-3, 1
-    )
+    diagonal = np.where(np.arange(len(left)) < n, 1e-3, 1)
+    left[np.diag_indices(len(left))] += CORRECTION_RIDGE * diagonal
     coef = solve(left, right).T.astype(np.float32)
     slopes = coef[:, n:-1] / radius
     bumps = coef[:, :n].copy(), coef[:, -1] - slopes @ mean

@@ -7,11 +7,11 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from skuda._base import BaseAdapter
+from skuda._inference.target import Target
 from skuda._threads import own_threads
 from skuda._workflow.batch import estimator_in, read_batch
 
 
-@own_threads()
 def adapt(model: Any, Xt: Any, yt: Any = None) -> Any:
     """Return a copy of a fitted model, adapted to a new target and to any labels of it.
 
@@ -45,13 +45,17 @@ def adapt(model: Any, Xt: Any, yt: Any = None) -> Any:
     """
     estimator = estimator_in(model, "adapt", must_adapt=True)
     estimator._check_parameters()
-    target = read_batch(model, estimator, Xt, yt)
+    return _ending_in(model, _adapted(estimator, read_batch(model, estimator, Xt, yt)))
+
+
+def _adapted(estimator: BaseAdapter, target: Target) -> BaseAdapter:
     estimator._find_label(target, can_refit=False)
     adapted = estimator._copy()
     if new := adapted._set_outputs(target.labels):
-        warnings.warn(f"yt has labels that the source lacks, now new classes: {new}.", stacklevel=2)
-    adapted._meet_target(target.source, None, target)
-    return _ending_in(model, adapted)
+        warnings.warn(f"yt has labels that the source lacks, now new classes: {new}.", stacklevel=3)
+    with own_threads():
+        adapted._meet_target(target.source, None, target)
+    return adapted
 
 
 def _ending_in(model: Any, estimator: BaseAdapter) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 from skuda._base import BaseAdapter
 from skuda._features.blocks import require_finite
 from skuda._inference.target import Target
+from skuda._threads import own_threads
 from skuda._workflow.labels import read_labels
 from skuda.model_selection._fitting import steps_of, transform_for_last_step
 
@@ -40,4 +41,5 @@ def read_batch(model: Any, estimator: BaseAdapter, Xt: Any, yt: Any) -> Target:
     source, summary = estimator._model.source, estimator._summary
     assert source is not None
     assert summary is not None
-    return Target(X, source, summary, given, rows, labels)
+    with own_threads():  # only now, as the user's own steps may want BLAS's threads
+        return Target(X, source, summary, given, rows, labels)

@@ -19,7 +19,6 @@ from skuda._workflow.batch import estimator_in, read_batch
 from skuda._workflow.findings import Report
 
 
-@own_threads()
 def report(model: Any, Xt: Any, yt: Any = None, confidence: float = 0.9) -> Report:
     """Tell what has changed in a batch, and how far to trust a model on it.
 
@@ -67,7 +66,11 @@ def report(model: Any, Xt: Any, yt: Any = None, confidence: float = 0.9) -> Repo
     estimator = estimator_in(model, "report", must_adapt=False)
     if not (POSITIVE.allows(confidence) and confidence < 1):
         raise ValueError(f"confidence must be between 0 and 1, such as 0.9; got {confidence!r}.")
-    target = read_batch(model, estimator, Xt, yt)
+    return _report(estimator, read_batch(model, estimator, Xt, yt), confidence)
+
+
+@own_threads()
+def _report(estimator: BaseAdapter, target: Target, confidence: float) -> Report:
     plain = infer(target)
     judge, inference, estimates = judge_batch(estimator, plain)
     found = intervals(estimates, confidence)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skuda._base import BaseAdapter
 from skuda._constants import CANDIDATES
 from skuda._features.blocks import map_blocks, read_rows
 from skuda._features.samples import fingerprints, subsample
@@ -15,7 +16,6 @@ from skuda._threads import own_threads
 from skuda._workflow.batch import estimator_in, read_batch
 
 
-@own_threads()
 def suggest_rows(model: Any, Xt: Any, n: int, yt: Any = None) -> np.ndarray:
     """Return the positions of the target rows whose labels would help :func:`adapt` most.
 
@@ -49,7 +49,11 @@ def suggest_rows(model: Any, Xt: Any, n: int, yt: Any = None) -> np.ndarray:
     estimator = estimator_in(model, "suggest_rows", must_adapt=True)
     if not COUNT_OR_ZERO.allows(n):
         raise ValueError(f"n must be {COUNT_OR_ZERO.description}; got {n!r}.")
-    target, estimator = read_batch(model, estimator, Xt, yt), estimator._copy()
+    return _suggest(estimator._copy(), read_batch(model, estimator, Xt, yt), n)
+
+
+@own_threads()
+def _suggest(estimator: BaseAdapter, target: Target, n: int) -> np.ndarray:
     estimator._set_outputs(target.labels)
     inference = estimator._infer(infer(target))
 
