@@ -1,6 +1,5 @@
 """Bring every column to a unit of its own, whatever the width of the table."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -136,9 +135,8 @@ def _skewness(values: np.ndarray) -> np.ndarray:
 def signed_root(values: Array, chosen: Array) -> Array:
     xp = namespace(values)
     everywhere = xp is np and chosen.all()  # a device would have to be waited for
-    if everywhere:
-        with suppress(FloatingPointError), np.errstate(invalid="raise"):  # if none is negative
-            return np.sqrt(values)
+    if everywhere and values.min(initial=0) == 0:
+        return np.sqrt(values)
     roots = abs(values)
     xp.copysign(xp.sqrt(roots, out=roots), values, out=roots)
     return roots if everywhere else xp.where(chosen, roots, values)
