@@ -92,6 +92,6 @@ def test_the_number_of_threads_does_not_change_the_model():
     Xs, ys, Xt, _ = make_shifted_features(1200, 1100, 300, random_state=0)
     found = []
     for n_threads in (1, 3):
-        with threadpool_limits(n_threads):
+        with threadpool_limits(n_threads, "blas"):  # conda's torch lends scipy a LAPACK on OpenMP
             found.append(AdaptedClassifier(random_state=0).fit(Xs, ys, Xt).target_proba_)
     np.testing.assert_array_equal(*found)
