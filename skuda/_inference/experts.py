@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import sparse
 
-from skuda._features.blocks import by_classes, by_rows
+from skuda._features.blocks import by_rows
 from skuda._features.scaling import clipped
 from skuda._inference.clusters import follow_clusters
 from skuda._inference.gaussians import refit_gaussians, with_target_noise
 from skuda._inference.mixture import fit_shifted_mixture
-from skuda._inference.shares import with_shares
+from skuda._inference.shares import mean_opinion, with_shares
 from skuda._inference.target import Target
 from skuda._model.parts import floored_log
 from skuda._threads import in_threads, side_by_side
@@ -37,18 +37,14 @@ def consult_experts(
         return follow_clusters(Z, classes, target.summary.size, graph, start, known_shares)
 
     def refit_and_refine() -> tuple[np.ndarray, np.ndarray]:
-        start = by_classes(_mean, unadapted, recentred, mixture)
+        start = mean_opinion(unadapted, recentred, mixture)
         gaussians = refit_gaussians(Z, classes, source_shares, start, known_shares)
-        return gaussians, follow(by_classes(_mean, unadapted, recentred, gaussians))
+        return gaussians, follow(mean_opinion(unadapted, recentred, gaussians))
 
     # From the mixture, clusters can undo a wrong source model; from the rest, they only refine it.
     clusters, (gaussians, refined) = side_by_side(lambda: follow(mixture), refit_and_refine)
     smoothed = in_threads(graph.smooth, (recentred, gaussians))
     return np.stack([target.as_is, reweighted, *smoothed, clusters, refined]), mixture
-
-
-def _mean(*opinions: np.ndarray) -> np.ndarray:
-    return sum(opinions[1:], opinions[0]) / len(opinions)
 
 
 def _recentre(target: Target, shares: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from skuda._constants import CENTERS, CORRECTION_RIDGE, CORRECTION_WIDTH, KERNEL_RIDGES
 from skuda._features.algebra import eigh, gram, solve, whitening
 from skuda._features.arrays import one_hot, squared_distances
-from skuda._features.samples import Labelled, subsample
+from skuda._features.samples import Labelled, some_rows
 from skuda._inference.neighbours import smallest
 from skuda._model.parts import KernelRegression, gaussian_bumps
 from skuda._threads import in_threads
@@ -65,8 +65,8 @@ def _place_centers(Z: np.ndarray, size: int, rng: np.random.Generator) -> tuple[
 
     Also return one over the median squared distance.
     """
-    pool = Z[subsample(len(Z), 4 * size, rng)]
-    distances = squared_distances(pool[subsample(len(pool), size, rng)], pool)
+    pool = some_rows(Z, 4 * size, rng)
+    distances = squared_distances(some_rows(pool, size, rng), pool)
     nearest = smallest(distances, min(3, len(pool)))
     few = distances[::4]
     apart = few[few > 1e-5 * few.max()]

@@ -4,10 +4,9 @@ import numpy as np
 
 from skuda._constants import ANCHOR_ROWS, MIXTURE_START, MIXTURE_STEPS, SOFT_PRIOR
 from skuda._features.algebra import gram, solve
-from skuda._features.blocks import by_classes
 from skuda._features.views import Gaussians
 from skuda._inference.gaussians import affordable, discriminant_axes, project
-from skuda._inference.shares import posteriors, shares_of
+from skuda._inference.shares import mean_opinion, posteriors, shares_of
 from skuda._threads import in_threads
 
 
@@ -24,7 +23,7 @@ def fit_shifted_mixture(
     center = rows.mean(axis=0)
     starts = MIXTURE_START * means - center, MIXTURE_START * means
     runs = in_threads(lambda start: _run_em(rows - center, means, start, known_shares), starts)
-    return by_classes(lambda first, second: (first + second) / 2, *runs)
+    return mean_opinion(*runs)
 
 
 def _run_em(

@@ -82,5 +82,9 @@ def posteriors(
     return by_rows(lambda part: softmax(linear(part, layer)), rows, width=len(log_prior))
 
 
+def mean_opinion(*opinions: np.ndarray) -> np.ndarray:
+    return by_classes(lambda first, *others: sum(others, first) / len(opinions), *opinions)
+
+
 def _shifted_softmax(logits: np.ndarray, bias: np.ndarray) -> np.ndarray:
     return by_classes(lambda part: softmax(part + bias), logits)
