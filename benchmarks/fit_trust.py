@@ -66,7 +66,7 @@ def consult(task: Task, with_plain: bool = True) -> list[dict[str, Any]]:
         "experts": experts,
         "truth": np.searchsorted(classes, truth),
         "doubts": doubts,
-        "vetoes": trust.vetoes(target, signs, doubts),
+        "vetoes": trust.vetoes(target, doubts) - trust.favours(target, signs),
         "moved": target.shift.certainty,
         "source_accuracy": target.summary.accuracy,
         "plain": plain,

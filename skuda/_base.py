@@ -25,6 +25,7 @@ from skuda._inference.target import Target
 from skuda._machine import announce, choose_device, draw_seed, require_memory
 from skuda._model.model import Model
 from skuda._model.source import SourceModel
+from skuda._narrowing import narrowed
 from skuda._parameters import COUNT, FLAG, Options, Rule, check_parameters, one_of, settings_of
 from skuda._routing import TargetRoutingMixin, resolve_target
 from skuda._task import Source, Task
@@ -164,6 +165,8 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
         view, rng = self._own_view or source_model.view, np.random.default_rng(seed)
         if target is None or not self._learns_from_target:
             projection, classes = view.shared_with(None, rng)
+        elif self._own_view is None and inference is not None and self._follows_inference():
+            projection, classes = narrowed(inference, rng)
         elif self._own_view is None:
             projection, classes = target.space
         else:

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from skuda._constants import CENTERS, LABELLED_CENTERS
-from skuda._features.arrays import softmax
+from skuda._constants import CENTERS, LABELLED_CENTERS, MANY_CLASSES
+from skuda._features.arrays import as_shares, softmax
 from skuda._features.blocks import by_rows
 from skuda._inference.calibration import calibration_for
+from skuda._inference.gaussians import linear_discriminant
+from skuda._inference.infer import Inference
 from skuda._inference.kernel import fit_correction
-from skuda._inference.shares import bias_for_shares
+from skuda._inference.shares import RULED_OUT, bias_for_shares
 from skuda._model.model import Kept, Model
-from skuda._model.parts import Calibration
+from skuda._model.parts import Calibration, Network, linear
 from skuda._task import Task
 
 
@@ -22,6 +24,8 @@ def follow_inference(model: Model, task: Task) -> Model:
         shares = task.source_shares if task.known_shares is None else task.known_shares[:n_classes]
         return replace(model, kept=Kept(0, 1, shares / task.source_shares))
     model = replace(model, kept=inference.kept if inference.kept.weight else None)
+    if model.network is None and inference.kept.weight < 1 and n_classes > MANY_CLASSES:
+        model = replace(model, network=_discriminant(task, inference))
     if inference.corrected or (model.network is None and inference.kept.weight < 1):
         Z, wanted = task.lesson()
         if model.network is not None:
@@ -32,6 +36,21 @@ def follow_inference(model: Model, task: Task) -> Model:
         return calibrated(model, task, task.known_shares)
     shares = inference.shares if task.known_shares is None else task.known_shares
     return calibrated(model, task, shares, sharpen=True)
+
+
+def _discriminant(task: Task, inference: Inference) -> Network:
+    """Return a linear classifier of the inferred classes, which is as sure as the inference.
+
+    A kernel regression would have fewer centres than there are classes.
+    """
+    slopes, bias = linear_discriminant(task.target_classes)
+    logits = by_rows(lambda Z: linear(Z, (slopes, bias)), task.Z, width=len(bias))
+    target, wanted = inference.target, as_shares(inference.rest[:, : len(bias)].clip(min=0))
+    confidence, shares = float(target.mean(wanted.max(axis=1))), target.mean(wanted)
+    found = calibration_for(logits, confidence, target.counts, 1, as_shares(shares + 1e-9))
+    new = 0, task.model.n_outputs - len(bias)  # classes that are left to a correction
+    bias = np.pad(found.sharpness * bias + found.bias, new, constant_values=RULED_OUT)
+    return Network((np.pad(found.sharpness * slopes, (new, (0, 0))), bias))
 
 
 def calibrated(model: Model, task: Task, shares: np.ndarray | None, sharpen: bool = False) -> Model:

@@ -17,6 +17,7 @@ AXES_ROWS = 2048  # for principal axes
 REHEARSAL_ROWS = 750  # in each half of the source
 CALIBRATION_VALUES = 2**20  # rows times classes
 COMPONENTS = 256
+LEADING_COMPONENTS = 48  # that a model keeps, beside the axes that tell the classes apart
 WORD_COMPONENTS = 768  # word counts spread their signal over more components than activations
 MOSTLY_ZERO = 0.1  # rows with fewer values filled than this are taken for word counts
 SPARSE_COLUMNS = 2**15  # of a wide sparse matrix, the commonest are used
@@ -27,7 +28,7 @@ LEAVES = 2**16  # this many leaves
 FOREST_COLUMNS = 1024
 CATEGORIES = 64  # of a column that only a user's classifier understands
 HASHED_WORDS = 2**14  # of text likewise
-MANY_CLASSES = 100  # above this the source model is a linear discriminant alone
+MANY_CLASSES = 100  # above this, linear discriminants do most of the work
 
 # Scaling.
 UNIT_QUANTILE = 0.9  # of a column's distances from its median, which for a normal column is
@@ -73,7 +74,7 @@ NOISE_ROWS = 500  # half of which is reached at this many rows
 MIXTURE_STEPS = 10
 MIXTURE_START = 0.7  # a shift shrinks the classes' layout, at first by this factor
 GAUSSIAN_STEPS = 8
-FEWEST_STEPS = 2  # of any expert's EM, where many classes cut them
+FEWEST_STEPS = 2  # of that EM, where many classes cut them
 ANCHOR_ROWS = 10  # a class with fewer target rows leans on the source
 
 # Following clusters. Each pair is a value under skewed shares and under even ones.
@@ -85,6 +86,9 @@ SHARES_POWER = 0.65, -1.15
 CLUSTER_ANCHOR_ROWS = 18, 2
 FIRST_HEAT = 0.25  # scores start at this part of their size, and the source's say ends at it
 LINE_SCALE = 28  # on a line, a squared distance over this stands in for a cosine
+
+# With many classes.
+MANY_CLASSES_AS_IS = 0.5  # the source model's weight, where that of the recentred one is 1
 
 # Vetoes. The other weights of trust are fitted, and stand in trust_weights.py.
 VETO_GRACE = 0.05  # an expert may fall this far behind the source model's accuracy,
@@ -101,6 +105,7 @@ LEAST_CLASS_MOVE = 0.02  # of the variance within a class; smaller moves count a
 
 # Carrying the inference to new rows.
 LEAST_KEPT = 0.5  # with less weight, a wide source model's part is learned like the other experts'
+LESSON_SHRINKAGE = 0.1  # of the target's covariance, in a discriminant of the inferred classes
 CLUSTER_SHARPNESS = 2.5  # a mean of experts is blurred; classes that are clusters are not
 MOST_SHARPNESS = 8.0
 MOST_HEDGE = 0.5

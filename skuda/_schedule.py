@@ -7,7 +7,8 @@ from typing import Any
 HIDDEN_SIZE = 128
 SOURCE_STEPS = {"structure": 60, "source": 150}
 ADVERSARIAL_STEPS = {"structure": 30, "source": 300}
-USUAL_CLASSES = 40  # with more, units and steps grow as the root of the classes
+USUAL_CLASSES = 40  # with more, units and steps grow as the root of the classes,
+LESSON_CLASSES = {"units": 100, "steps": 400}  # but only up to these where a lesson is taught
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,17 @@ class Schedule:
     def widths(self, n_classes: int) -> list[int]:
         if isinstance(self.hidden_size, tuple | list):
             return list(self.hidden_size)
-        return [_auto(self.hidden_size, HIDDEN_SIZE * _growth(n_classes))]
+        return [_auto(self.hidden_size, HIDDEN_SIZE * self._growth("units", n_classes))]
 
     def steps(self, n_classes: int) -> tuple[int, int]:
         """Return the steps of the source stage and of the adversarial one."""
-        source = _auto(self.source_steps, SOURCE_STEPS[self.init] * _growth(n_classes))
-        return source, _auto(self.n_steps, ADVERSARIAL_STEPS[self.init])
+        usual = SOURCE_STEPS[self.init] * self._growth("steps", n_classes)
+        return _auto(self.source_steps, usual), _auto(self.n_steps, ADVERSARIAL_STEPS[self.init])
 
-
-def _growth(n_classes: int) -> float:
-    return max(1, n_classes / USUAL_CLASSES) ** 0.5
+    def _growth(self, of: str, n_classes: int) -> float:
+        if self.init == "structure":
+            n_classes = min(n_classes, LESSON_CLASSES[of])
+        return max(1, n_classes / USUAL_CLASSES) ** 0.5
 
 
 def _auto(value: Any, usual: float) -> int:

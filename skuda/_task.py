@@ -1,13 +1,13 @@
 """What a method gets to work with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from skuda._constants import ANCHOR_ROWS, ROWS_PER_CLASS
-from skuda._features.arrays import Matrix, one_hot, widened
+from skuda._features.arrays import Matrix, one_hot
 from skuda._features.samples import Labelled, subsample
 from skuda._features.views import Gaussians
 from skuda._inference.gaussians import move_means
@@ -64,6 +64,13 @@ class Task:
             return target.Z
         return self.model.features(target.block, "Xt")
 
+    @cached_property
+    def target_classes(self) -> Gaussians:
+        """Return the source's classes, moved to where the inference found them."""
+        assert self.inference is not None
+        known = self.inference.proba[:, : len(self.source_shares)]
+        return replace(self.classes, means=move_means(self.classes.means, self.Z, known)[0])
+
     def lesson(self) -> tuple[np.ndarray, np.ndarray]:
         """Return rows, and the part of their probabilities that the source model does not give.
 
@@ -75,8 +82,6 @@ class Task:
         known = inference.proba[:, : len(self.source_shares)]
         lacking = (ANCHOR_ROWS - known.sum(axis=0)).clip(min=0).astype(int)
         codes = np.arange(len(lacking)).repeat(lacking)
-        means, _ = move_means(self.classes.means, self.Z, known)
-        drawn = Gaussians(means, self.classes.covariance).draw(codes, self.rng())
-        rest = inference.proba - widened(inference.kept(inference.target.as_is), n_outputs)
+        drawn = self.target_classes.draw(codes, self.rng())
         drawn_rest = (1 - inference.kept.weight) * one_hot(codes, n_outputs)
-        return np.vstack([self.Z, drawn]), np.vstack([rest, drawn_rest])
+        return np.vstack([self.Z, drawn]), np.vstack([inference.rest, drawn_rest])

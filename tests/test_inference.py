@@ -208,7 +208,8 @@ def test_an_expert_that_fails_its_rehearsal_gets_no_weight(rng):
             trust.read_signs(target, experts, mixture),
             trust.read_doubts(target, experts),
         )
-        weights[name] = trust.weigh_experts(signs, doubts, trust.vetoes(target, signs, doubts))
+        lost = trust.vetoes(target, doubts) - trust.favours(target, signs)
+        weights[name] = trust.weigh_experts(signs, doubts, lost)
     by_gaussians = slice(EXPERTS.index("gaussians"), None)
     assert (
         weights["circles"][by_gaussians].sum() < 0.01 < 0.1 < weights["blobs"][by_gaussians].sum()

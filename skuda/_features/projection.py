@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from skuda._constants import NARROW
 from skuda._features.algebra import orthonormal, product
@@ -81,14 +82,17 @@ def principal_axes(
     n_rows = rows.shape[0]
     extra = center[None][:0] if factor is None else factor * n_rows**0.5
 
-    def span(Z: np.ndarray) -> np.ndarray:
-        own, others = Z[:n_rows], Z[n_rows:]
+    def span(own: Matrix, others: Matrix, of_rows: np.ndarray) -> np.ndarray:
+        """Take each axis's weights on the rows and on the extra ones, and its sum of the rows."""
         # The centring is one more row, so that it needs no pass of its own.
-        others = np.vstack([others, -own.sum(axis=0)])
-        columns = product(rows.T, own)
-        columns += product(np.vstack([extra, center]).T, others)
-        return orthonormal(columns)
+        others = np.vstack([dense(others), -own.sum(axis=0)])
+        return orthonormal(of_rows + product(np.vstack([extra, center]).T, others))
 
+    # Each first axis is a sum of a few rows with random signs, which takes no matrix product.
     size = n_rows + len(extra)
-    axes = span(rng.standard_normal((size, min(n_components, size)), np.float32))
-    return span(orthonormal(np.vstack([product(rows, axes) - center @ axes, product(extra, axes)])))
+    signs = rng.choice(np.array([-1, 1], np.float32), size)
+    sketch = sparse.csr_array((signs, (np.arange(size), rng.permutation(size) % n_components)))
+    own = sketch[:n_rows]
+    axes = span(own, sketch[n_rows:], dense(own.T @ rows).T)
+    Z = orthonormal(np.vstack([product(rows, axes) - center @ axes, product(extra, axes)]))
+    return span(Z[:n_rows], Z[n_rows:], product(rows.T, Z[:n_rows]))

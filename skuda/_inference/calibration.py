@@ -20,9 +20,15 @@ def log_loss(proba: np.ndarray, source: Labelled) -> float:
     return float(np.average(-np.log(right + 1e-3), weights=source.weights))
 
 
+def calibration_rows(source: Labelled, n_classes: int) -> np.ndarray:
+    """Return enough of the rows to calibrate on, spread over the classes."""
+    every = 1 + len(source.codes) * n_classes // CALIBRATION_VALUES
+    return np.argsort(source.codes, kind="stable")[::every]
+
+
 def fit_calibration(logits: np.ndarray, source: Labelled) -> Calibration:
     """Fit a temperature and a bias per class (Alexandari et al. 2020)."""
-    rows = np.argsort(source.codes, kind="stable")[:: 1 + logits.size // CALIBRATION_VALUES]
+    rows = calibration_rows(source, logits.shape[1])
     logits, codes, weights = logits[rows].T.copy(), source.codes[rows], source.weights[rows]
     weights = (weights * effective_size(weights) / weights.sum()).astype(np.float32)
     logits -= logits.max(axis=0)
@@ -42,7 +48,7 @@ def fit_calibration(logits: np.ndarray, source: Labelled) -> Calibration:
 
     found = minimise(objective, identity, 50, 1e-3)
     if found[0] < 0:  # worse than chance, which can only be chance
-        found = np.r_[0, np.log(source.shares)]
+        found = np.r_[0, np.log(as_shares(counts + (counts == 0)))]
     return Calibration(float(found[0]), found[1:].astype(np.float32))
 
 

@@ -1,5 +1,7 @@
 """Opinions on a target whose features have moved, each of which is right somewhere."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
@@ -27,11 +29,9 @@ def consult_experts(
     classes = with_target_noise(target.space[1], Z, graph)
     mixture, recentred = side_by_side(
         lambda: fit_shifted_mixture(Z, classes, known_shares),
-        lambda: _recentre(target, source_shares if known_shares is None else known_shares),
+        partial(recentre, target, known_shares),
     )
-    unadapted = target.as_is
-    if known_shares is not None:
-        unadapted, recentred = reweighted, with_shares(floored_log(recentred), known_shares)
+    unadapted = target.as_is if known_shares is None else reweighted
 
     def follow(start: np.ndarray) -> np.ndarray:
         return follow_clusters(Z, classes, target.summary.size, graph, start, known_shares)
@@ -47,11 +47,13 @@ def consult_experts(
     return np.stack([target.as_is, reweighted, *smoothed, clusters, refined]), mixture
 
 
-def _recentre(target: Target, shares: np.ndarray) -> np.ndarray:
-    """Apply the source model to the target, moved to where the source would be in these shares."""
+def recentre(target: Target, known_shares: np.ndarray | None) -> np.ndarray:
+    """Apply the source model to the target, moved to where the source would be in its shares."""
     if sparse.issparse(target.scaled):  # an offset would fill it
-        return by_rows(target.source, target.scaled)
-    projection = target.space[0]
-    mean = clipped(target.scaled, projection.low, projection.high).mean(axis=0)
-    offset = mean - shares @ target.view.means
-    return by_rows(lambda rows: target.source(rows - offset), target.scaled)
+        proba = target.built_in
+    else:
+        projection, view = target.space[0], target.view
+        mean = clipped(target.scaled, projection.low, projection.high).mean(axis=0)
+        offset = mean - (view.shares if known_shares is None else known_shares) @ view.means
+        proba = by_rows(lambda rows: target.source(rows - offset), target.scaled)
+    return proba if known_shares is None else with_shares(floored_log(proba), known_shares)

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.tree import ExtraTreeClassifier
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from skuda._constants import LEAVES, TREES
-from skuda._features.arrays import as_shares
+from skuda._features.arrays import as_shares, one_hot
 from skuda._features.samples import Labelled
 from skuda._model.parts import Forest
 from skuda._threads import in_threads
+
+FEW_INDICATORS = 16_000  # rows times classes
 
 
 def grow_forest(
@@ -27,7 +29,7 @@ def grow_forest(
     out_of_bag = np.tile(1e-3 * source.shares, (len(table), 1))
     roots, nodes = np.cumsum([0, *(tree.node_count for tree, *_ in trees[:-1])]), []
     for root, (tree, unseen, leaves) in zip(roots, trees, strict=True):
-        proba, leaf = tree.value[:, 0], tree.children_left < 0
+        proba, leaf = tree.value.reshape(tree.node_count, -1), tree.children_left < 0
         out_of_bag[unseen] += proba[leaves]
         nodes.append(
             (
@@ -47,13 +49,19 @@ def _grow_tree(
 ) -> tuple[Any, np.ndarray, np.ndarray]:
     """Return a tree of a bootstrap sample, the rows that it has not seen, and their leaves."""
     draws = np.bincount(rng.integers(len(table), size=len(table)), minlength=len(table))
+    kind, wanted = ExtraTreeClassifier, source.codes
+    if len(table) * source.n_classes <= FEW_INDICATORS:
+        # The indicators' variance is Gini's impurity, and a classifier's checks of its labels
+        # would take longer than so small a tree.
+        kind, wanted = ExtraTreeRegressor, one_hot(source.codes, source.n_classes)
     # With a limit on its leaves a tree numbers siblings in a row, as `Forest` needs.
-    model = ExtraTreeClassifier(
+    model = kind(
+        max_features="sqrt",
         min_samples_leaf=2,
         max_leaf_nodes=LEAVES // TREES[0],
         random_state=np.random.RandomState(rng.bit_generator),
     )
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        tree = model.fit(table, source.codes, draws * source.weights, check_input=False).tree_
+        tree = model.fit(table, wanted, draws * source.weights, check_input=False).tree_
     unseen = np.flatnonzero(draws == 0)
     return tree, unseen, tree.apply(table[unseen])

@@ -18,6 +18,7 @@ from skuda._features.arrays import squared_lengths
 from skuda._features.views import Gaussians
 from skuda._inference.neighbours import NeighbourGraph
 from skuda._inference.shares import posteriors
+from skuda._model.parts import Layer
 
 
 def affordable(n_steps: int, n_classes: int) -> int:
@@ -33,6 +34,13 @@ def with_ridge(covariance: np.ndarray, shrinkage: float, means: np.ndarray) -> n
     ridged = covariance.copy()
     ridged.flat[:: len(ridged) + 1] += ridge
     return ridged
+
+
+def linear_discriminant(classes: Gaussians) -> Layer:
+    """Return the classes' log-likelihoods, less what they have in common."""
+    means = classes.means
+    slopes = solve(with_ridge(classes.covariance, SHRINKAGE, means), means.T).T.astype(np.float32)
+    return slopes, -(slopes * means).sum(axis=1) / 2
 
 
 def discriminant_axes(classes: Gaussians, shrinkage: float = SHRINKAGE) -> np.ndarray:

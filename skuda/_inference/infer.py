@@ -5,13 +5,22 @@ from functools import cached_property
 
 import numpy as np
 
-from skuda._constants import CLUSTER_SHARPNESS, FOREST_COLUMNS, LEAST_KEPT
+from skuda._constants import CLUSTER_SHARPNESS, FOREST_COLUMNS, LEAST_KEPT, MANY_CLASSES
+from skuda._features.arrays import widened
 from skuda._features.blocks import by_classes
+from skuda._inference import many_classes
 from skuda._inference.calibration import calibration_for
 from skuda._inference.experts import consult_experts
 from skuda._inference.shares import bias_for_shares, shares_by_em
 from skuda._inference.target import Target
-from skuda._inference.trust import expected_accuracy, read_doubts, read_signs, vetoes, weigh_experts
+from skuda._inference.trust import (
+    expected_accuracy,
+    favours,
+    read_doubts,
+    read_signs,
+    vetoes,
+    weigh_experts,
+)
 from skuda._model.model import Kept
 
 
@@ -28,6 +37,15 @@ class Inference:
     @property
     def shares(self) -> np.ndarray:
         return self.target.mean(self.proba)
+
+    @property
+    def rest(self) -> np.ndarray:
+        """Return the part of `proba` that a model must learn."""
+
+        def beyond_kept(proba: np.ndarray, as_is: np.ndarray) -> np.ndarray:
+            return proba - widened(self.kept(as_is), proba.shape[1])
+
+        return by_classes(beyond_kept, self.proba, self.target.as_is)
 
     @property
     def least_sharpness(self) -> float:
@@ -67,9 +85,10 @@ def infer(target: Target, known_shares: np.ndarray | None = None) -> Inference:
     if (moved := target.shift.certainty) == 0:
         return Inference(target, reweighted[None], shares_only, reweighted, confidence)
 
-    experts, mixture = consult_experts(target, reweighted, known_shares)
-    signs, doubts = read_signs(target, experts, mixture), read_doubts(target, experts)
-    weights = weigh_experts(signs, doubts, vetoes(target, signs, doubts))
+    consult = _consult_and_weigh
+    if len(target.view.shares) > MANY_CLASSES:
+        consult = many_classes.consult_and_weigh
+    experts, weights = consult(target, reweighted, known_shares)
     if known_shares is not None:
         weights[:2] = 0, weights[:2].sum()
     accuracy = expected_accuracy(
@@ -83,3 +102,11 @@ def infer(target: Target, known_shares: np.ndarray | None = None) -> Inference:
         kept = Kept(0, 0, shares_only.ratios)
     proba = np.tensordot(weights, experts, 1)
     return Inference(target, experts, kept, proba, confidence + moved * (accuracy - confidence))
+
+
+def _consult_and_weigh(
+    target: Target, reweighted: np.ndarray, known_shares: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    experts, mixture = consult_experts(target, reweighted, known_shares)
+    signs, doubts = read_signs(target, experts, mixture), read_doubts(target, experts)
+    return experts, weigh_experts(signs, doubts, vetoes(target, doubts) - favours(target, signs))

@@ -5,15 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from skuda._constants import FOLDS, LOGISTIC_C, LOGISTIC_STEPS, SHRINKAGE
-from skuda._features.algebra import eigh, gram, solve
-from skuda._features.arrays import as_shares, softmax
-from skuda._features.blocks import by_classes
+from skuda._constants import FOLDS, LOGISTIC_C, LOGISTIC_STEPS
+from skuda._features.algebra import eigh, gram
+from skuda._features.arrays import as_shares
 from skuda._features.samples import Labelled
+from skuda._features.views import Gaussians
 from skuda._inference.calibration import log_loss
 from skuda._inference.descent import minimise
-from skuda._inference.gaussians import with_ridge
-from skuda._model.parts import Layer, linear
+from skuda._inference.gaussians import linear_discriminant
+from skuda._inference.shares import posteriors
+from skuda._model.parts import Layer
 
 
 def deal_folds(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -85,15 +86,14 @@ def cross_validated_discriminant(
         part, rows = source.take(folds != fold), Z[folds != fold]
         means = part.class_means(rows)
         residuals = (rows - means[part.codes]) * np.sqrt(as_shares(part.weights))[:, None]
-        covariance = with_ridge(gram(residuals), SHRINKAGE, means)
-        slopes = solve(covariance, means.T).T.astype(np.float32)
-        layers.append((slopes, np.log(source.shares) - (slopes * means).sum(axis=1) / 2))
+        slopes, bias = linear_discriminant(Gaussians(means, gram(residuals)))
+        layers.append((slopes, np.log(source.shares) + bias))
     return _pooled(layers, Z, folds)
 
 
 def _pooled(layers: list[Layer], Z: np.ndarray, folds: np.ndarray) -> tuple[Layer, np.ndarray]:
     weight, bias = (np.mean(parts, axis=0) for parts in zip(*layers, strict=True))
-    logits = np.empty((len(Z), len(bias)), np.float32)
+    proba = np.empty((len(Z), len(bias)), np.float32)
     for fold, layer in enumerate([(weight, bias), *layers], start=-1):
-        logits[folds == fold] = linear(Z[folds == fold], layer)
-    return (weight, bias), by_classes(softmax, logits)
+        proba[folds == fold] = posteriors(Z[folds == fold], layer)
+    return (weight, bias), proba

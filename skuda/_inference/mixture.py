@@ -5,7 +5,7 @@ import numpy as np
 from skuda._constants import ANCHOR_ROWS, MIXTURE_START, MIXTURE_STEPS, SOFT_PRIOR
 from skuda._features.algebra import gram, solve
 from skuda._features.views import Gaussians
-from skuda._inference.gaussians import affordable, discriminant_axes, project
+from skuda._inference.gaussians import discriminant_axes, project
 from skuda._inference.shares import mean_opinion, posteriors, shares_of
 from skuda._threads import in_threads
 
@@ -40,7 +40,7 @@ def _run_em(
         layer = slopes, -(slopes * centers).sum(axis=1) / 2
         return posteriors(rows, layer, np.log(shares), known_shares)
 
-    for _ in range(affordable(MIXTURE_STEPS, n_classes) - 1):
+    for _ in range(MIXTURE_STEPS - 1):
         proba = expectation()
         shares = shares_of(proba)
 

@@ -73,13 +73,16 @@ def with_shares(logits: np.ndarray, shares: np.ndarray, steps: int = 5) -> np.nd
 
 
 def posteriors(
-    rows: np.ndarray, layer: Layer, log_prior: np.ndarray, known_shares: np.ndarray | None
+    rows: np.ndarray,
+    layer: Layer,
+    log_prior: np.ndarray | float = 0,
+    known_shares: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return a linear model's probabilities in the known shares or, if none, under the prior."""
     if known_shares is not None:
         return with_shares(linear(rows, layer), known_shares)
     layer = layer[0], layer[1] + log_prior
-    return by_rows(lambda part: softmax(linear(part, layer)), rows, width=len(log_prior))
+    return by_rows(lambda part: softmax(linear(part, layer)), rows, width=len(layer[1]))
 
 
 def mean_opinion(*opinions: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ from skuda._features.blocks import by_classes
 from skuda._features.samples import Labelled, effective_size
 from skuda._features.scaling import signed_root
 from skuda._features.views import SourceView, beyond_chance, class_signal
-from skuda._inference.calibration import fit_calibration, log_loss
+from skuda._inference.calibration import calibration_rows, fit_calibration, log_loss
 from skuda._inference.forest import grow_forest
 from skuda._inference.kernel import cross_validated_kernel
 from skuda._inference.logistic import (
@@ -67,20 +67,23 @@ def combine_members(
     Its members learnt in the class shares of `source`, and it predicts in those of `view`.
     """
     linear, kernel, forest = (member for member, _ in members)
-    calibrated = (_calibrate(proba, source) for _, proba in members if proba is not None)
-    calibrations, opinions = zip(*calibrated, strict=True)
-    weights = _weigh(opinions, source)
-    mean = by_classes(lambda *parts: floored_log(sum(map(mul, weights, parts))), *opinions)
-    overall = fit_calibration(mean, source)
+    opinions = [proba for _, proba in members if proba is not None]
+    rows = calibration_rows(source, source.n_classes)
+    few = source.take(rows)
+    calibrations, calibrated = zip(
+        *(_calibrate(proba[rows], few) for proba in opinions), strict=True
+    )
+    weights = _weigh(calibrated, few)
+    overall = fit_calibration(floored_log(sum(map(mul, weights, calibrated))), few)
     overall = replace(overall, bias=overall.bias + np.log(view.shares / source.shares))
     model = SourceModel(view, linear, kernel, forest, calibrations, weights, overall)
-    return model, by_classes(overall, mean)
+    return model, by_classes(model.combine, *opinions)
 
 
 def _calibrate(proba: np.ndarray, source: Labelled) -> tuple[Calibration, np.ndarray]:
-    logits = by_classes(floored_log, proba)
+    logits = floored_log(proba)
     calibration = fit_calibration(logits, source)
-    return calibration, by_classes(calibration, logits)
+    return calibration, calibration(logits)
 
 
 def _fit_linear(

@@ -31,7 +31,7 @@ def read_signs(target: Target, experts: np.ndarray, mixture: np.ndarray) -> dict
     n_classes, width = target.view.means.shape
     return {
         "clustered": target.summary.rehearsal.clustered,
-        "confidence_lost": target.summary.confidence - float(target.as_is.max(axis=1).mean()),
+        "confidence_lost": _confidence_lost(target),
         "agreement_gained": agreement["clusters"] - agreement["as_is"],
         "gaussians_rigid": _moved_as_one(target, classes["gaussians"], classes["as_is"]),
         "gaussians_lead": by_gaussians - max(agreement.values()),
@@ -41,6 +41,10 @@ def read_signs(target: Target, experts: np.ndarray, mixture: np.ndarray) -> dict
         "log_columns": float(np.log(width)),
         "log_shift": float(np.log(target.shift.size + 3e-3)),
     }
+
+
+def _confidence_lost(target: Target) -> float:
+    return target.summary.confidence - float(target.as_is.max(axis=1).mean())
 
 
 def _moved_as_one(target: Target, classes: np.ndarray, as_is: np.ndarray) -> float:
@@ -83,26 +87,34 @@ def read_doubts(target: Target, experts: np.ndarray) -> np.ndarray:
     return (np.array(found) - found[0]).clip(min=0)
 
 
-def vetoes(target: Target, signs: dict[str, float], doubts: np.ndarray) -> np.ndarray:
+def vetoes(target: Target, doubts: np.ndarray) -> np.ndarray:
     """Return the log weight that each expert loses, whatever the fitted weights say.
 
     It loses for having fallen behind in rehearsal, less so where the source model has lost its
-    confidence on the target, and for needing a far larger move than the source model does.
-    The Gaussians, seldom right on real data, gain where neighbours agree with them alone, or
-    where they find the source's classes moved as one. A user's classifier loses for staying sure
-    where the built-in model does not, as a linear one does far from its rows.
+    confidence on the target, and for needing a far larger move than the source model does. A
+    user's classifier loses for staying sure where the built-in model does not, as a linear one does
+    far from its rows.
     """
-    allowed = VETO_GRACE + VETO_EXCUSE * max(signs["confidence_lost"], 0)
-    found = target.summary.rehearsal
+    confidence_lost, found = _confidence_lost(target), target.summary.rehearsal
+    allowed = VETO_GRACE + VETO_EXCUSE * max(confidence_lost, 0)
     behind = -np.array([0, 0, found.recentred, found.gaussians, found.clusters, found.clusters])
     too_far = (doubts[:, 0] - MOVE_GRACE).clip(min=0)
-    lost = VETO_SLOPE * (behind - allowed).clip(min=0) + MOVE_SLOPE * too_far
+    lost = VETO_SLOPE * (behind[: len(doubts)] - allowed).clip(min=0) + MOVE_SLOPE * too_far
     if target.given is not None:
         built_in_lost = target.summary.built_in[1] - float(target.built_in.max(axis=1).mean())
-        lost[:2] += SURE_SLOPE * max(built_in_lost - signs["confidence_lost"] - VETO_GRACE, 0)
-    lead = max(np.interp(signs["gaussians_lead"], GAUSSIANS_LEAD, (0, 1)), signs["gaussians_rigid"])
-    lost[EXPERTS.index("gaussians")] -= LEAD_WEIGHT * found.cluster_likeness * lead
+        lost[:2] += SURE_SLOPE * max(built_in_lost - confidence_lost - VETO_GRACE, 0)
     return lost
+
+
+def favours(target: Target, signs: dict[str, float]) -> np.ndarray:
+    """Return the log weight that each expert gains likewise.
+
+    The Gaussians, seldom right on real data, gain where neighbours agree with them alone, or where
+    they find the source's classes moved as one.
+    """
+    lead = max(np.interp(signs["gaussians_lead"], GAUSSIANS_LEAD, (0, 1)), signs["gaussians_rigid"])
+    gained = LEAD_WEIGHT * target.summary.rehearsal.cluster_likeness * lead
+    return gained * (np.array(EXPERTS) == "gaussians")
 
 
 def weigh_experts(signs: dict[str, float], doubts: np.ndarray, lost: np.ndarray) -> np.ndarray:

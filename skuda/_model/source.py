@@ -29,12 +29,12 @@ class SourceModel:
             opinions.append(softmax(KERNEL_SHARPNESS * self.kernel(at_unit_length(Z, rows))))
         if self.forest is not None:
             opinions.append(self.forest(dense(scaled[:, self.forest.columns])))
-        mean = sum(
-            weight * calibrate(floored_log(proba))
-            for weight, calibrate, proba in zip(
-                self.weights, self.calibrations, opinions, strict=True
-            )
-        )
+        return self.combine(*opinions)
+
+    def combine(self, *opinions: Array) -> Array:
+        """Take the probabilities of each member that exists."""
+        members = zip(self.weights, self.calibrations, opinions, strict=True)
+        mean = sum(weight * calibrate(floored_log(proba)) for weight, calibrate, proba in members)
         return self.overall(floored_log(mean))
 
 
