@@ -16,10 +16,17 @@ def gram(rows: np.ndarray) -> np.ndarray:
     return rows.T @ rows
 
 
-def orthonormal(columns: np.ndarray) -> np.ndarray:
+def at_most_one(values: np.ndarray) -> np.ndarray:
+    """Scale values so that their products cannot overflow."""
+    return values / (max(values.max(), -values.min()) + 1e-30)
+
+
+def orthonormal(columns: np.ndarray, squared: bool = False) -> np.ndarray:
     """Return an orthonormal basis of the columns' span; one zero column if they span nothing."""
-    columns = columns / (max(columns.max(), -columns.min()) + 1e-30)
-    return product(columns, whitening(gram(columns)))
+    columns = at_most_one(columns)
+    if not squared:
+        return product(columns, whitening(gram(columns)))
+    return product(columns, whitening(gram(columns.astype(float)), 1e-10).astype(columns.dtype))
 
 
 def whitening(covariance: np.ndarray, least: float = 1e-5) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skuda._constants import NARROW
-from skuda._features.algebra import orthonormal, product
+from skuda._features.algebra import at_most_one, orthonormal, product
 from skuda._features.arrays import Array, Matrix, dense, namespace, squared_lengths
 from skuda._features.scaling import Scaling, clipped
 
@@ -81,18 +81,19 @@ def principal_axes(
     """
     n_rows = rows.shape[0]
     extra = center[None][:0] if factor is None else factor * n_rows**0.5
+    size, appended = n_rows + len(extra), np.vstack([extra, center])
 
-    def span(own: Matrix, others: Matrix, of_rows: np.ndarray) -> np.ndarray:
-        """Take each axis's weights on the rows and on the extra ones, and its sum of the rows."""
+    def mixtures(weights: Matrix) -> np.ndarray:
+        own = weights[:n_rows]
         # The centring is one more row, so that it needs no pass of its own.
-        others = np.vstack([dense(others), -own.sum(axis=0)])
-        return orthonormal(of_rows + product(np.vstack([extra, center]).T, others))
+        others = np.vstack([dense(weights[n_rows:]), -own.sum(axis=0)])
+        columns = dense(rows.T @ own) if sparse.issparse(own) else product(rows.T, own)
+        return columns + product(appended.T, others)
 
-    # Each first axis is a sum of a few rows with random signs, which takes no matrix product.
-    size = n_rows + len(extra)
+    # At first each axis is a sum of a few rows with random signs, which takes no dense product.
     signs = rng.choice(np.array([-1, 1], np.float32), size)
-    sketch = sparse.csr_array((signs, (np.arange(size), rng.permutation(size) % n_components)))
-    own = sketch[:n_rows]
-    axes = span(own, sketch[n_rows:], dense(own.T @ rows).T)
-    Z = orthonormal(np.vstack([product(rows, axes) - center @ axes, product(extra, axes)]))
-    return span(Z[:n_rows], Z[n_rows:], product(rows.T, Z[:n_rows]))
+    cells = np.arange(size), rng.permutation(size) % n_components
+    axes = at_most_one(mixtures(sparse.csr_array((signs, cells))))
+    Z = np.vstack([product(rows, axes) - center @ axes, product(extra, axes)])
+    # The columns of Z differ as the variances do, and not as their roots.
+    return orthonormal(mixtures(orthonormal(Z, squared=True)))

@@ -69,6 +69,11 @@ class Labelled:
         return type(self)(self.rows, self.codes, self.within_class * shares[self.codes])
 
 
+def row_budget(X: Matrix, n_values: int, limits: tuple[int, int]) -> int:
+    """Return the number of rows that holds so many values, within the limits."""
+    return int(np.clip(n_values // X.shape[1], *limits))
+
+
 def subsample(n_rows: int, size: int, rng: np.random.Generator) -> np.ndarray:
     """Return the positions of at most `size` distinct rows, in order."""
     return np.arange(n_rows) if n_rows <= size else np.sort(rng.choice(n_rows, size, replace=False))

@@ -10,18 +10,19 @@ from scipy import sparse
 
 from skuda._constants import (
     AXES_ROWS,
-    CENTERS,
     CLIP,
     COLUMN_ROWS,
+    COLUMN_VALUES,
     COMPONENTS,
     MOSTLY_ZERO,
+    RADIUS_ROWS,
     WORD_COMPONENTS,
 )
 from skuda._features.algebra import gram, product, square_root
 from skuda._features.arrays import Matrix, squared_lengths
 from skuda._features.blocks import by_rows
 from skuda._features.projection import Projection, principal_axes, softened
-from skuda._features.samples import Labelled, effective_size, some_rows, subsample
+from skuda._features.samples import Labelled, effective_size, row_budget, some_rows, subsample
 from skuda._features.scaling import Scaling, clipped, fit_scaling, widened_limits
 from skuda._threads import side_by_side
 
@@ -66,7 +67,8 @@ class SourceView:
         factor = None if axes is None else product(axes, square_root(self.covariance)).T
         if target is not None:
             target = some_rows(target, AXES_ROWS, rng)
-            low, high = widened_limits(target[:: 1 + target.shape[0] // COLUMN_ROWS], low, high)
+            every = 1 + target.shape[0] // row_budget(target, COLUMN_VALUES, COLUMN_ROWS)
+            low, high = widened_limits(target[::every], low, high)
             target = by_rows(lambda part: clipped(part, low, high), target)
             center = (center + target.mean(axis=0)) / 2
         means, covariance = self.means - center, self.covariance
@@ -93,7 +95,7 @@ class SourceView:
         lengths = squared_lengths(means) + kept * self.spreads
         typical = self.shares @ lengths
         if target is not None:
-            few = by_rows(plain.along_axes, target[:: 1 + target.shape[0] // CENTERS])
+            few = by_rows(plain.along_axes, target[:: 1 + target.shape[0] // RADIUS_ROWS])
             typical = (typical + squared_lengths(few - center).mean()) / 2
         radius = max(float(typical), 1e-12) ** 0.5
         factors = 1 / (radius * softened(lengths / radius**2, width))
@@ -161,7 +163,8 @@ def _fit_columns(
     block: Matrix, source: Labelled, rng: np.random.Generator
 ) -> tuple[Scaling, np.ndarray, np.ndarray]:
     """Return the scaling, and the limits of each scaled column."""
-    scaling = fit_scaling(block, subsample(block.shape[0], COLUMN_ROWS, rng))
+    n_rows = row_budget(block, COLUMN_VALUES, COLUMN_ROWS)
+    scaling = fit_scaling(block, subsample(block.shape[0], n_rows, rng))
     limit = np.full(len(scaling.factor), CLIP, np.float32)
     rows = by_rows(lambda part: clipped(scaling(part), -limit, limit, in_place=True), block)
     means, variances = _moments(rows, source)

@@ -46,7 +46,15 @@ def fit_calibration(logits: np.ndarray, source: Labelled) -> Calibration:
         slope = np.r_[np.vdot(proba, logits) - weights @ right, proba.sum(axis=1) - counts]
         return loss + CALIBRATION_PRIOR * excess @ excess / 2, slope + CALIBRATION_PRIOR * excess
 
-    found = minimise(objective, identity, 50, 1e-3)
+    def in_units(point: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, slope = objective(point * units)
+        return loss, slope * units
+
+    # In units in which the loss curves about equally, L-BFGS needs few iterations.
+    proba = softmax(logits.T.clip(-30))
+    spread = (proba * logits.T**2).sum(axis=1) - (proba * logits.T).sum(axis=1) ** 2
+    units = (np.r_[weights @ spread, weights @ (proba * (1 - proba))] + CALIBRATION_PRIOR) ** -0.5
+    found = units * minimise(in_units, identity / units, 50, 1e-3)
     if found[0] < 0:  # worse than chance, which can only be chance
         found = np.r_[0, np.log(as_shares(counts + (counts == 0)))]
     return Calibration(float(found[0]), found[1:].astype(np.float32))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skuda._constants import CENTERS, CORRECTION_RIDGE, CORRECTION_WIDTH, KERNEL_RIDGES
+from skuda._constants import CORRECTION_RIDGE, CORRECTION_WIDTH, KERNEL_CENTERS, KERNEL_RIDGES
 from skuda._features.algebra import eigh, gram, solve, whitening
 from skuda._features.arrays import one_hot, squared_distances
 from skuda._features.samples import Labelled, some_rows
@@ -15,7 +15,7 @@ def cross_validated_kernel(
     Z: np.ndarray, source: Labelled, rng: np.random.Generator
 ) -> tuple[KernelRegression, np.ndarray]:
     """Regress the class indicators. Return the model and its leave-one-out values."""
-    centers, decay = _place_centers(Z, CENTERS, rng)
+    centers, decay = _place_centers(Z, KERNEL_CENTERS, rng)
     basis = whitening(gaussian_bumps(centers, centers, decay))
     roots = np.sqrt(source.weights / source.weights.mean()).astype(np.float32)[:, None]
     features = roots * gaussian_bumps(Z, centers, decay) @ basis

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from skuda._constants import FOLDS, LOGISTIC_C, LOGISTIC_STEPS
+from skuda._constants import FOLDS, LOGISTIC_C, LOGISTIC_STEPS, LOGISTIC_TOLERANCE
 from skuda._features.algebra import eigh, gram
 from skuda._features.arrays import as_shares
 from skuda._features.samples import Labelled
@@ -70,7 +70,7 @@ def logistic_path(
         # In coordinates where the loss curves about equally, L-BFGS needs few iterations.
         steps = (0.2 * np.r_[variances, 1].astype(np.float32) / n_classes + penalty) ** -0.5
         coef = steps * minimise(
-            partial(objective, steps, penalty), coef / steps, LOGISTIC_STEPS, 1e-4
+            partial(objective, steps, penalty), coef / steps, LOGISTIC_STEPS, LOGISTIC_TOLERANCE
         )
         slopes = coef[:, :-1] @ vectors.T
         biases = coef[:, -1] - slopes @ center

@@ -9,7 +9,7 @@ import numpy as np
 from skuda._constants import SOURCE_ROWS, SOURCE_VALUES
 from skuda._features.arrays import Matrix, as_shares
 from skuda._features.blocks import read_rows, stays_sparse
-from skuda._features.samples import Labelled, effective_size, find_copies
+from skuda._features.samples import Labelled, effective_size, find_copies, row_budget
 from skuda._features.views import describe_source
 from skuda._inference.rehearsal import Halves, Rehearsal
 from skuda._inference.shift import ConfidenceTest, ShiftTest, fit_confidence_test, fit_shift_test
@@ -44,7 +44,7 @@ def sample_source(
     Xs: Matrix, source: Labelled, rng: np.random.Generator
 ) -> tuple[Labelled, Matrix]:
     """Return a bounded sample without copies, in the source's class shares, and its values."""
-    size = int(np.clip(SOURCE_VALUES // Xs.shape[1], *SOURCE_ROWS))
+    size = row_budget(Xs, SOURCE_VALUES, SOURCE_ROWS)
     # A wide sparse row is cheap and says little, so take more of them.
     sample = source.sample(size * (4 if stays_sparse(Xs) else 1), rng)
     block = read_rows(Xs, sample.rows, "Xs")
