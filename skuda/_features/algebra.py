@@ -38,7 +38,9 @@ def whitening(covariance: np.ndarray, least: float = 1e-5) -> np.ndarray:
     factor, order, rank, _ = lapack.dpstrf(covariance.T, tolerance, lower=True)
     axes = np.zeros((len(covariance), max(rank, 1)), covariance.dtype)
     if covariance.diagonal().max() > tolerance:
-        axes[order[:rank] - 1] = lapack.dtrtri(np.triu(factor[:rank, :rank].T))[0]
+        factor = factor[:rank, :rank].astype(covariance.dtype, order="F", copy=False)
+        inverse, _ = get_lapack_funcs("trtri", (factor,))(factor, lower=True, overwrite_c=True)
+        axes[order[:rank] - 1] = np.triu(inverse.T)
     return axes
 
 

@@ -73,11 +73,12 @@ def principal_axes(
     n_components: int,
     rng: np.random.Generator,
     factor: np.ndarray | None = None,
+    guess: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> np.ndarray:
     """Return axes that span the leading components of the rows' covariance plus factor' factor.
 
     Subspace iteration (Halko et al. 2011). Any orthonormal basis of the span will do, because
-    nothing downstream depends on a rotation.
+    nothing downstream depends on a rotation. `guess` is first axes, and the rows along them.
     """
     n_rows = rows.shape[0]
     extra = center[None][:0] if factor is None else factor * n_rows**0.5
@@ -90,10 +91,13 @@ def principal_axes(
         columns = dense(rows.T @ own) if sparse.issparse(own) else product(rows.T, own)
         return columns + product(appended.T, others)
 
-    # At first each axis is a sum of a few rows with random signs, which takes no dense product.
-    signs = rng.choice(np.array([-1, 1], np.float32), size)
-    cells = np.arange(size), rng.permutation(size) % n_components
-    axes = at_most_one(mixtures(sparse.csr_array((signs, cells))))
-    Z = np.vstack([product(rows, axes) - center @ axes, product(extra, axes)])
-    # The columns of Z differ as the variances do, and not as their roots.
+    if guess is None:
+        # Each axis is a sum of a few rows with random signs, which takes no dense product.
+        signs = rng.choice(np.array([-1, 1], np.float32), size)
+        cells = np.arange(size), rng.permutation(size) % n_components
+        axes = at_most_one(mixtures(sparse.csr_array((signs, cells))))
+        guess = axes, product(rows, axes)
+    axes, Z = guess
+    Z = np.vstack([Z - center @ axes, product(extra, axes)])
+    # Along sums of rows, the components differ in size as their variances do.
     return orthonormal(mixtures(orthonormal(Z, squared=True)))

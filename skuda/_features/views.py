@@ -4,6 +4,7 @@ No source row is needed for the second step, so a saved model can take it for an
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -59,14 +60,19 @@ class SourceView:
         return clipped(scaled, self.projection.low, self.projection.high)
 
     def shared_with(
-        self, target: Matrix | None, rng: np.random.Generator
+        self, target: Matrix | None, rng: np.random.Generator, along: np.ndarray | None = None
     ) -> tuple[Projection, Gaussians]:
-        """Return the projection for the source and a scaled target, and the classes in it."""
+        """Return the projection for the source and a scaled target, and the classes in it.
+
+        `along` is the target along the source's own axes, which saves a product.
+        """
         low, high, axes = self.projection.low, self.projection.high, self.projection.axes
         center, width = self.center, self.means.shape[1]
         factor = None if axes is None else product(axes, square_root(self.covariance)).T
         if target is not None:
-            target = some_rows(target, AXES_ROWS, rng)
+            if target.shape[0] > AXES_ROWS:
+                chosen = subsample(target.shape[0], AXES_ROWS, rng)
+                target, along = target[chosen], None if along is None else along[chosen]
             every = 1 + target.shape[0] // row_budget(target, COLUMN_VALUES, COLUMN_ROWS)
             low, high = widened_limits(target[::every], low, high)
             target = by_rows(lambda part: clipped(part, low, high), target)
@@ -79,7 +85,9 @@ class SourceView:
             elif target is not None:
                 between = means * np.sqrt(self.shares)[:, None]
                 source = np.vstack([factor, between])
-                axes = principal_axes(target, center, self.n_components, rng, source)
+                suits = along is not None and along.shape[1] == self.n_components
+                guess: Any = (axes, along) if suits else None
+                axes = principal_axes(target, center, self.n_components, rng, source, guess)
             residual = (self.variances - squared_lengths(factor.T)).clip(min=0)
             if axes is None:
                 covariance = gram(factor) + np.diag(residual)

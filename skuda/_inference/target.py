@@ -47,12 +47,14 @@ class Target:
         self.counts = np.bincount(self._numbers, counts).astype(np.float32)  # with their copies
         self.block = block if len(originals) == len(counts) else block[originals]
         self.scaled = by_rows(self.view.scaling, self.block)
+        rows = by_rows(self.view.clip, self.scaled)
+        along = by_rows(self.view.projection.along_axes, rows)
         # The space is the projection that both domains share, and the source's classes in it.
         self.space: tuple[Projection, Gaussians]
         self.space, self.built_in, shift = side_by_side(
-            lambda: self.view.shared_with(self.scaled, self.rng()),
-            lambda: by_rows(source, self.scaled),
-            lambda: summary.shift_test(self.view.clip(self.scaled), self.counts),
+            lambda: self.view.shared_with(self.scaled, self.rng(), along),
+            lambda: by_rows(source.judge, self.scaled, rows, along),
+            lambda: summary.shift_test(rows, self.counts),
         )
         by_confidence = summary.confidence_test.p_value(self.built_in, self.counts)
         self.shift = Shift(min(shift.p_value, by_confidence), shift.size)
@@ -83,7 +85,9 @@ class Target:
 
     def known_for_all(self) -> np.ndarray | None:
         """Return the unadapted probabilities of every row, where they need no more work."""
-        return self.as_is if len(self.rows) == self.X.shape[0] else self.given
+        if self.given is None and len(self._sampled) == self.X.shape[0]:
+            return self.as_is[self._numbers]
+        return self.given
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         return self.counts @ values / self.counts.sum()

@@ -23,7 +23,10 @@ class SourceModel:
 
     def __call__(self, scaled: Matrix) -> Array:
         rows = self.view.clip(scaled)
-        Z = self.view.projection.along_axes(rows)
+        return self.judge(scaled, rows, self.view.projection.along_axes(rows))
+
+    def judge(self, scaled: Matrix, rows: Matrix, Z: Array) -> Array:
+        """Take rows scaled, then clipped, then projected."""
         opinions = [softmax(linear(Z, self.linear))]
         if self.kernel is not None:
             opinions.append(softmax(KERNEL_SHARPNESS * self.kernel(at_unit_length(Z, rows))))
