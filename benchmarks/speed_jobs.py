@@ -128,7 +128,8 @@ def prediction(
     def milliseconds(model: Any) -> dict[str, float]:
         calls = {
             "predict_proba": lambda: model.predict_proba(Xt),
-            "its first product alone": lambda: Xt @ axes,
+            "a product down to 256 columns": lambda: Xt @ axes,
+            "its first product alone": lambda: Xt @ model._model.projection.axes,
             "predict_proba, one row": lambda: model.predict_proba(Xt[:1]),
         }
         return {name: 1000 * seconds for name, seconds in _best_seconds(calls, repeat=7).items()}

@@ -15,11 +15,10 @@ ROWS_PER_CLASS = 20  # of either domain, where many classes make that more
 COLUMN_VALUES = 2**20  # for the columns' medians and units,
 COLUMN_ROWS = 512, 1024  # likewise
 AXES_ROWS = 2048  # for principal axes
-RADIUS_ROWS = 200  # for the typical length of a row
+BULK_ROWS = 300  # for where the bulk of a target lies
 REHEARSAL_ROWS = 750  # in each half of the source
 CALIBRATION_VALUES = 2**20  # rows times classes
 COMPONENTS = 256
-LEADING_COMPONENTS = 96  # that a model keeps, beside the axes that tell the classes apart
 WORD_COMPONENTS = 768  # word counts spread their signal over more components than activations
 MOSTLY_ZERO = 0.1  # rows with fewer values filled than this are taken for word counts
 SPARSE_COLUMNS = 2**15  # of a wide sparse matrix, the commonest are used
@@ -109,6 +108,8 @@ LEAST_CLASS_MOVE = 0.02  # of the variance within a class; smaller moves count a
 
 # Carrying the inference to new rows.
 LEAST_KEPT = 0.5  # with less weight, a wide source model's part is learned like the other experts'
+LEADING_COMPONENTS = 48, 96  # that a model keeps, beside the axes that tell the classes apart:
+ROWS_PER_COMPONENT = 40  # one for so many target rows
 LESSON_SHRINKAGE = 0.1  # of the target's covariance, in a discriminant of the inferred classes
 CLUSTER_SHARPNESS = 2.5  # a mean of experts is blurred; classes that are clusters are not
 MOST_SHARPNESS = 8.0

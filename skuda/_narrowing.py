@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skuda._constants import LEADING_COMPONENTS, LESSON_SHRINKAGE
+from skuda._constants import LEADING_COMPONENTS, LESSON_SHRINKAGE, ROWS_PER_COMPONENT
 from skuda._features.algebra import gram, orthonormal, product
 from skuda._features.arrays import as_shares, squared_lengths
 from skuda._features.projection import Projection, principal_axes
@@ -21,7 +21,8 @@ def narrowed(inference: Inference, rng: np.random.Generator) -> tuple[Projection
     """Return the part of the shared space that leads, or tells either domain's classes apart."""
     target = inference.target
     projection, source = target.space
-    is_narrower = LEADING_COMPONENTS + 2 * inference.proba.shape[1] < source.means.shape[1]
+    n_leading = int(np.clip(len(target.rows) // ROWS_PER_COMPONENT, *LEADING_COMPONENTS))
+    is_narrower = n_leading + 2 * inference.proba.shape[1] < source.means.shape[1]
     is_learned = inference.kept.weight < 1 or inference.corrected
     if projection.axes is None or not (is_narrower and is_learned):
         return target.space
@@ -29,7 +30,7 @@ def narrowed(inference: Inference, rng: np.random.Generator) -> tuple[Projection
     Z, center = target.Z, target.Z.mean(axis=0)
     inferred = Gaussians(as_shares(inference.proba.T) @ Z, gram(Z - center) / len(Z))
     wanted = (
-        principal_axes(Z, center, LEADING_COMPONENTS, rng),
+        principal_axes(Z, center, n_leading, rng),
         discriminant_axes(inferred, LESSON_SHRINKAGE),
         discriminant_axes(source),
     )

@@ -93,6 +93,14 @@ def by_classes(function: Callable[..., np.ndarray], values: np.ndarray, *others:
     return by_rows(function, values, *others, width=values.shape[1])
 
 
+def summed(function: Callable[[slice], tuple], n_rows: int, width: int) -> list[Any]:
+    """Add up each of the terms that a function returns for parts of the rows, on all cores."""
+    # Few parts, since each one's terms may be large.
+    parts = _slices(n_rows, width, max(CPU_BLOCK_VALUES, n_rows * width // 4 + 1))
+    found = in_threads(function, parts) if len(parts) > 1 else map(function, parts)
+    return [sum(others, first) for first, *others in zip(*found, strict=True)]
+
+
 def require_finite(X: Matrix, name: str, verbose: bool = False) -> None:
     progress = f"Checking {name}" if verbose else None
     map_blocks(lambda *_: None, X, name, device_for(X), progress=progress)

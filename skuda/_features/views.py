@@ -11,12 +11,12 @@ from scipy import sparse
 
 from skuda._constants import (
     AXES_ROWS,
+    BULK_ROWS,
     CLIP,
     COLUMN_ROWS,
     COLUMN_VALUES,
     COMPONENTS,
     MOSTLY_ZERO,
-    RADIUS_ROWS,
     WORD_COMPONENTS,
 )
 from skuda._features.algebra import gram, product, square_root
@@ -73,8 +73,7 @@ class SourceView:
             if target.shape[0] > AXES_ROWS:
                 chosen = subsample(target.shape[0], AXES_ROWS, rng)
                 target, along = target[chosen], None if along is None else along[chosen]
-            every = 1 + target.shape[0] // row_budget(target, COLUMN_VALUES, COLUMN_ROWS)
-            low, high = widened_limits(target[::every], low, high)
+            low, high = widened_limits(_every_nth(target), low, high)
             target = by_rows(lambda part: clipped(part, low, high), target)
             center = (center + target.mean(axis=0)) / 2
         means, covariance = self.means - center, self.covariance
@@ -103,7 +102,7 @@ class SourceView:
         lengths = squared_lengths(means) + kept * self.spreads
         typical = self.shares @ lengths
         if target is not None:
-            few = by_rows(plain.along_axes, target[:: 1 + target.shape[0] // RADIUS_ROWS])
+            few = by_rows(plain.along_axes, _every_nth(target))
             typical = (typical + squared_lengths(few - center).mean()) / 2
         radius = max(float(typical), 1e-12) ** 0.5
         factors = 1 / (radius * softened(lengths / radius**2, width))
@@ -193,6 +192,10 @@ def _moments(rows: Matrix, source: Labelled) -> tuple[np.ndarray, np.ndarray]:
     weights = source.within_class * source.shares[source.codes]
     squares = by_rows(lambda columns: (columns * columns) @ weights, rows.T)
     return means, (squares - source.shares @ means**2).clip(min=0)
+
+
+def _every_nth(target: Matrix) -> Matrix:
+    return target[:: 1 + target.shape[0] // BULK_ROWS]
 
 
 def _count_filled(block: Matrix) -> int:

@@ -5,10 +5,10 @@ import numpy as np
 from skuda._constants import CORRECTION_RIDGE, CORRECTION_WIDTH, KERNEL_CENTERS, KERNEL_RIDGES
 from skuda._features.algebra import eigh, gram, solve, whitening
 from skuda._features.arrays import one_hot, squared_distances
+from skuda._features.blocks import summed
 from skuda._features.samples import Labelled, some_rows
 from skuda._inference.neighbours import smallest
 from skuda._model.parts import KernelRegression, gaussian_bumps
-from skuda._threads import in_threads
 
 
 def cross_validated_kernel(
@@ -43,14 +43,14 @@ def fit_correction(
     mean = Z.mean(axis=0)
     radius = float(np.sqrt(Z.var(axis=0).sum())) or 1.0
 
-    def moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def moments(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         part = Z[rows]
         bumps, ones = gaussian_bumps(part, centers, decay), np.ones((len(part), 1))
         features = np.hstack([bumps, (part - mean) / radius, ones])
         return gram(features), features.T @ wanted[rows]
 
-    halves = in_threads(moments, np.array_split(np.arange(len(Z)), 2))
-    (left, right), n = map(np.add, *halves), len(centers)
+    n = len(centers)
+    left, right = summed(moments, len(Z), n + Z.shape[1])
     left[:n, :n] += CORRECTION_RIDGE * gaussian_bumps(centers, centers, decay).astype(float)
     diagonal = np.where(np.arange(len(left)) < n, 1e-3, 1)
     left[np.diag_indices(len(left))] += CORRECTION_RIDGE * diagonal

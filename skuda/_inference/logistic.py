@@ -8,6 +8,7 @@ import numpy as np
 from skuda._constants import FOLDS, LOGISTIC_C, LOGISTIC_STEPS, LOGISTIC_TOLERANCE
 from skuda._features.algebra import eigh, gram
 from skuda._features.arrays import as_shares
+from skuda._features.blocks import summed
 from skuda._features.samples import Labelled
 from skuda._features.views import Gaussians
 from skuda._inference.calibration import log_loss
@@ -49,20 +50,23 @@ def logistic_path(
     center = Z.mean(axis=0)
     variances, vectors = eigh(gram(Z - center) / n_rows)
     rows = np.c_[(Z - center) @ vectors, np.ones(n_rows, np.float32)]
-    at_truth = codes * n_rows + np.arange(n_rows)  # in a model's classes by rows
 
-    def objective(steps: np.ndarray, penalty: np.ndarray, point: np.ndarray) -> tuple:
-        coef = point * steps
-        logits = (coef @ rows.T).reshape(n_models, n_classes, n_rows)
+    def cross_entropy(coef: np.ndarray, part: slice) -> tuple[float, np.ndarray]:
+        X, weight = rows[part], weights[:, part]
+        at_truth = codes[part] * len(X) + np.arange(len(X))  # in a model's classes by rows
+        logits = (coef @ X.T).reshape(n_models, n_classes, len(X))
         logits -= logits.max(axis=1, keepdims=True)
         right = logits.reshape(n_models, -1).take(at_truth, axis=1)
         errors = np.exp(np.maximum(logits, -30, out=logits), out=logits)
         totals = errors.sum(axis=1)
-        loss = (weights * (np.log(totals) - right)).sum()
-        errors *= (weights / totals)[:, None]
-        errors.reshape(n_models, -1)[:, at_truth] -= weights
-        slope = errors.reshape(-1, n_rows) @ rows + penalty * coef
-        return float(loss + (penalty * coef**2).sum() / 2), slope * steps
+        errors *= (weight / totals)[:, None]
+        errors.reshape(n_models, -1)[:, at_truth] -= weight
+        return (weight * (np.log(totals) - right)).sum(), errors.reshape(-1, len(X)) @ X
+
+    def objective(steps: np.ndarray, penalty: np.ndarray, point: np.ndarray) -> tuple:
+        coef = point * steps
+        loss, slope = summed(partial(cross_entropy, coef), n_rows, width)
+        return float(loss + (penalty * coef**2).sum() / 2), (slope + penalty * coef) * steps
 
     coef = np.zeros((n_models * n_classes, width + 1), np.float32)
     for C in Cs:
