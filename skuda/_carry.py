@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skuda._constants import CENTERS, LABELLED_CENTERS, MANY_CLASSES
+from skuda._constants import CENTERS, LABELLED_CENTERS, LEAST_BIAS, MANY_CLASSES
 from skuda._features.arrays import as_shares, softmax
 from skuda._features.blocks import by_rows
 from skuda._inference.calibration import calibration_for
@@ -62,6 +62,8 @@ def calibrated(model: Model, task: Task, shares: np.ndarray | None, sharpen: boo
     bias = np.zeros(model.n_outputs, np.float32)
     if shares is not None:
         bias = bias_for_shares(logits, shares, target.counts)
+        if task.known_shares is None:  # a class that these rows lack may come with later ones
+            bias = bias.clip(min=LEAST_BIAS)
     if not sharpen:
         return replace(model, calibration=Calibration(1.0, bias))
     logits += bias

@@ -31,6 +31,7 @@ FOREST_COLUMNS = 1024
 CATEGORIES = 64  # of a column that only a user's classifier understands
 HASHED_WORDS = 2**14  # of text likewise
 MANY_CLASSES = 100  # above this, linear discriminants do most of the work
+FITTED_CLASSES = 32  # about the most that the constants and the weights were chosen on
 
 # Scaling.
 UNIT_QUANTILE = 0.9  # of a column's distances from its median, which for a normal column is
@@ -45,7 +46,7 @@ FOLDS = 3
 LOGISTIC_C = 1, 10, 100  # scikit-learn's C, for rows of unit length
 MOST_SIGMAS = 8  # the largest value of a standardised column
 LOGISTIC_STEPS = 15
-LOGISTIC_TOLERANCE = 1e-3  # of the folds' summed loss
+FOLDS_TOLERANCE = 1e-3  # of their summed loss; averaging and calibration make up for the rest
 KERNEL_RIDGES = 0.03, 0.1, 0.3, 1, 3, 10
 KERNEL_SHARPNESS = 6.0  # turns regressed indicators into logits, before calibration
 KERNEL_WEIGHT = 0.25
@@ -112,6 +113,7 @@ LEADING_COMPONENTS = 48, 96  # that a model keeps, beside the axes that tell the
 ROWS_PER_COMPONENT = 40  # one for so many target rows
 LESSON_SHRINKAGE = 0.1  # of the target's covariance, in a discriminant of the inferred classes
 CLUSTER_SHARPNESS = 2.5  # a mean of experts is blurred; classes that are clusters are not
+LEAST_BIAS = -1.0  # nats by which a class may be held back, to meet the inferred shares
 MOST_SHARPNESS = 8.0
 MOST_HEDGE = 0.5
 CORRECTION_WIDTH = 2.0  # the kernel falls by this many e-folds at the median distance

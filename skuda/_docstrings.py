@@ -36,11 +36,12 @@ refresh_every : int, default=20
     "network": """
 source_steps : int or "auto", default="auto"
     Steps of the source stage. "auto" is 150, or 60 where there is a structure start, and above
-    40 classes grows as their root.
+    40 classes grows as their root; with a structure start, up to 400 classes.
 source_learning_rate : float, default=0.01
     Adam's first step size in the source stage. It decays to zero along a cosine.
 hidden_size : int, tuple of int or "auto", default="auto"
-    The widths of the encoder's layers. "auto" is one of 128, and grows like `source_steps`.
+    The widths of the encoder's layers. "auto" is one of 128, and grows like `source_steps`; with
+    a structure start, up to 100 classes.
 dropout : float, default=0.5
     The share of hidden units dropped in training.
 weight_decay : float, default=0.003
@@ -54,8 +55,9 @@ verbose : bool, default=False
     Name each part of the fit as it starts, with progress bars for the passes and the training.""",
     "features": """
 n_components : int, "auto" or None, default="auto"
-    Principal components of both domains that the method sees. "auto" is 256. None keeps the
-    features as they are.
+    Principal components of both domains that the method sees. "auto" is 256 or, where the inference
+    is learned from wider rows, the part of them that it needs. None keeps the features as they
+    are.
 scale : bool, default=True
     Give the method columns in units of their own and rows of about unit length. The inference
     always scales and projects, whatever this and `n_components` are.""",

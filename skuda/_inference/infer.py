@@ -88,12 +88,7 @@ def infer(target: Target, known_shares: np.ndarray | None = None) -> Inference:
     consult = _consult_and_weigh
     if len(target.view.shares) > MANY_CLASSES:
         consult = many_classes.consult_and_weigh
-    experts, weights = consult(target, reweighted, known_shares)
-    if known_shares is not None:
-        weights[:2] = 0, weights[:2].sum()
-    accuracy = expected_accuracy(
-        experts, np.tensordot(weights, experts, 1), target.summary.accuracy
-    )
+    experts, weights, accuracy = consult(target, reweighted, known_shares)
     weights *= moved
     weights[1] += 1 - moved
     kept = Kept(float(weights[0]), float(weights[1]), shares_only.ratios)
@@ -106,7 +101,12 @@ def infer(target: Target, known_shares: np.ndarray | None = None) -> Inference:
 
 def _consult_and_weigh(
     target: Target, reweighted: np.ndarray, known_shares: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return the experts' probabilities, their weights, and the accuracy to expect of the mean."""
     experts, mixture = consult_experts(target, reweighted, known_shares)
     signs, doubts = read_signs(target, experts, mixture), read_doubts(target, experts)
-    return experts, weigh_experts(signs, doubts, vetoes(target, doubts) - favours(target, signs))
+    weights = weigh_experts(signs, doubts, vetoes(target, doubts) - favours(target, signs))
+    if known_shares is not None:
+        weights[:2] = 0, weights[:2].sum()
+    mean = np.tensordot(weights, experts, 1)
+    return experts, weights, expected_accuracy(experts, mean, target.summary.accuracy)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from skuda._constants import LABELS_HALVE, SHARES_PULL, SHIFT_FREEDOM
+from skuda._constants import FITTED_CLASSES, LABELS_HALVE, SHARES_PULL, SHIFT_FREEDOM
 from skuda._features.arrays import as_shares, one_hot, widened
 from skuda._features.samples import effective_size
 from skuda._inference import interval_weights as fitted
@@ -65,7 +65,7 @@ def estimate(
         1,
         np.log(np.mean(opinions != proba.argmax(axis=1)) + 0.02),
         np.log(target.shift.size + 3e-3),
-        np.log(n_outputs),
+        np.log(min(n_outputs, FITTED_CLASSES)),
         np.log(1.02 - inference.accuracy),
         np.log(1.02 - summary.accuracy),
         summary.rehearsal.clustered,

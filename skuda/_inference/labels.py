@@ -23,7 +23,11 @@ class Likeness:
         self.noise /= c.UNMOVED_ERRORS + (1 - c.UNMOVED_ERRORS) * target.shift.certainty
         self.Z = target.Z
         few = self.Z[:: 1 + len(self.Z) // c.CENTERS]
-        self.decay = c.CORRECTION_WIDTH / (float(np.median(squared_distances(few, few))) + 1e-6)
+        # The more classes there are, the less a label says about a row that is not like its own.
+        crowding = max(len(target.view.shares) / c.FITTED_CLASSES, 1) ** 2
+        self.common = c.COMMON_ERROR / crowding
+        typical = float(np.median(squared_distances(few, few))) + 1e-6
+        self.decay = (c.CORRECTION_WIDTH + float(np.log(crowding))) / typical
         # Rows on which the experts agree share their errors, so one label can rename a cluster.
         opinions = np.hstack(list(inference.experts)) * (c.OPINIONS / len(inference.experts)) ** 0.5
         walks = _walk_ends(target.graph, target.rng()) * (c.WALKS * clustered) ** 0.5
@@ -32,7 +36,7 @@ class Likeness:
     def __call__(self, rows: np.ndarray | slice, others: np.ndarray) -> np.ndarray:
         exponents = self.decay * squared_distances(self.Z[rows], self.Z[others])
         nearness = c.NEARNESS * np.exp(-exponents.clip(max=30))
-        return nearness + self.features[rows] @ self.features[others].T + c.COMMON_ERROR
+        return nearness + self.features[rows] @ self.features[others].T + self.common
 
     def precision(self, labelled: np.ndarray) -> np.ndarray:
         among = self(labelled, labelled)

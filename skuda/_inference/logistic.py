@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from skuda._constants import FOLDS, LOGISTIC_C, LOGISTIC_STEPS, LOGISTIC_TOLERANCE
+from skuda._constants import FOLDS, FOLDS_TOLERANCE, LOGISTIC_C, LOGISTIC_STEPS
 from skuda._features.algebra import eigh, gram
 from skuda._features.arrays import as_shares
 from skuda._features.blocks import summed
@@ -31,7 +31,7 @@ def cross_validated_logistic(
     """Return the mean of the folds' models at the best penalty, and their probabilities."""
     weights = source.weights * (folds != np.arange(FOLDS)[:, None])
     best: tuple[float, Layer, np.ndarray] | None = None
-    for layers in logistic_path(Z, source.codes, weights, LOGISTIC_C):
+    for layers in logistic_path(Z, source.codes, weights, LOGISTIC_C, FOLDS_TOLERANCE):
         layer, proba = _pooled(layers, Z, folds)
         loss = log_loss(proba, source)
         if best is not None and loss >= best[0]:
@@ -42,7 +42,11 @@ def cross_validated_logistic(
 
 
 def logistic_path(
-    Z: np.ndarray, codes: np.ndarray, weights: np.ndarray, Cs: Sequence[float]
+    Z: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    Cs: Sequence[float],
+    tolerance: float = 1e-4,
 ) -> Iterator[list[Layer]]:
     """Yield, for each of scikit-learn's C, a multinomial regression per row of `weights`."""
     n_models, (n_rows, width), n_classes = len(weights), Z.shape, int(codes.max()) + 1
@@ -74,7 +78,7 @@ def logistic_path(
         # In coordinates where the loss curves about equally, L-BFGS needs few iterations.
         steps = (0.2 * np.r_[variances, 1].astype(np.float32) / n_classes + penalty) ** -0.5
         coef = steps * minimise(
-            partial(objective, steps, penalty), coef / steps, LOGISTIC_STEPS, LOGISTIC_TOLERANCE
+            partial(objective, steps, penalty), coef / steps, LOGISTIC_STEPS, tolerance
         )
         slopes = coef[:, :-1] @ vectors.T
         biases = coef[:, -1] - slopes @ center
