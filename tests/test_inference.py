@@ -77,6 +77,18 @@ def test_principal_axes_span_the_rows_and_the_extra_factor(rng):
     assert np.square(axes[[0, 5]]).sum(axis=1) == pytest.approx(1, abs=0.01)
 
 
+@given(st.integers(0, 100), st.sampled_from([np.asarray, sparse.csr_array]), st.booleans())
+def test_principal_axes_keep_components_of_very_different_sizes(seed, form, guessed):
+    rng = np.random.default_rng(seed)
+    turn = np.linalg.qr(rng.normal(size=(60, 12)))[0]
+    rows = (rng.normal(size=(400, 12)) * np.geomspace(1, 0.05, 12) @ turn.T).astype(np.float32)
+    first = rng.standard_normal((60, 16), np.float32)
+    guess = (first, rows @ first) if guessed else None
+    axes = principal_axes(form(rows), rows.mean(axis=0), 16, rng, None, guess)
+    np.testing.assert_allclose(axes.T @ axes, np.eye(axes.shape[1]), atol=0.02)
+    assert np.square(turn.T @ axes).sum(axis=1) == pytest.approx(1, abs=0.02)
+
+
 def test_the_summary_places_the_classes_where_their_rows_are(rng):
     X, codes = blobs(rng, [300] * 3, 12 * np.eye(3, 400, dtype=np.float32))
     view, scaled, *_ = describe_source(X, labelled(codes), rng)
@@ -93,9 +105,10 @@ def test_descent_finds_the_bottom_of_a_narrow_bowl():
     np.testing.assert_allclose(found, 3, atol=1e-3)
 
 
-def test_the_logistic_regression_is_scikit_learns(rng):
-    X, codes = blobs(rng, [200, 100, 50], MEANS / 3)
-    ((layer,),) = logistic_path(X, codes, np.ones((1, len(X))), [0.1])
+@pytest.mark.parametrize("times", [1, 150])  # the second is summed over parts
+def test_the_logistic_regression_is_scikit_learns(times, rng):
+    X, codes = blobs(rng, times * np.array([200, 100, 50]), MEANS / 3)
+    ((layer,),) = logistic_path(X, codes, np.ones((1, len(X))), [0.1], 1e-6)
     expected = LogisticRegression(C=0.1).fit(X, codes).predict_proba(X)
     np.testing.assert_allclose(softmax(linear(X, layer)), expected, atol=0.02)
 
@@ -122,6 +135,16 @@ def test_the_curved_members_learn_circles_and_claim_no_skill_on_noise(rng):
             assert low <= np.mean(model(X[400:]).argmax(axis=1) == labels[400:]) <= high
             on_tensors = map_arrays(model, torch.tensor)(torch.tensor(X))
             np.testing.assert_allclose(on_tensors, model(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("n_rows", [900, 9000])  # grown as regressors, and as classifiers
+def test_a_forest_gives_the_weighted_shares_of_classes_that_it_cannot_tell_apart(n_rows, rng):
+    codes = np.arange(n_rows) % 3
+    table = np.float32(codes == 2)[:, None]
+    source = Labelled(np.arange(n_rows), codes, np.float32([3, 1, 1])[codes])
+    forest, held_out = grow_forest(table, np.arange(1), source, rng)
+    for proba in (forest(table), held_out):
+        np.testing.assert_allclose(proba[[0, 2]], [[0.75, 0.25, 0], [0, 0, 1]], atol=0.03)
 
 
 def test_a_calibration_recovers_a_temperature_and_a_bias(rng):

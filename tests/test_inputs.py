@@ -10,6 +10,7 @@ from estimators import every_estimator, main_estimators, quick
 from scipy import sparse
 
 from skuda import LADAClassifier
+from skuda._constants import WORD_COMPONENTS
 from skuda.datasets import make_shifted_features
 
 FORMS = {
@@ -195,16 +196,16 @@ def test_wide_sparse_text(cls, monkeypatch):
 
     def documents(y):
         words = np.c_[rng.integers(20, size=(len(y), 8)) + 20 * y[:, None],
-                      rng.integers(100_000, size=(len(y), 8))]  # fmt: skip
+                      40 * rng.integers(2500, size=(len(y), 8))]  # fmt: skip
         starts = np.arange(0, words.size + 1, words.shape[1])
         return sparse.csr_array((np.ones(words.size), words.ravel(), starts), (len(y), 100_000))
 
-    ys, yt = rng.integers(3, size=300), rng.integers(2, size=200)
+    ys, yt = rng.integers(3, size=900), rng.integers(2, size=800)
     Xs, Xt = documents(ys), documents(yt)
     toarray = sparse.csr_array.toarray
 
     def only_small(matrix):
-        assert min(matrix.shape) < 100, "made dense"
+        assert min(matrix.shape) <= WORD_COMPONENTS, "made dense"
         return toarray(matrix)
 
     monkeypatch.setattr(sparse.csr_array, "toarray", only_small)
