@@ -63,12 +63,14 @@ def small(folder: Path, scratch: Path) -> None:
 def large(folder: Path, scratch: Path) -> None:
     import torch
 
-    visda = partial(jobs.saved, jobs.write_visda_sized(folder, scratch, "float32"))
+    files = jobs.write_visda_sized(folder, scratch, "float32")
+    visda, unmoved = partial(jobs.saved, files), partial(jobs.unmoved, files)
     compare("VisDA's size", [*OURS, "skuda:OTClassifier", *PEERS], visda)
     if torch.cuda.is_available():
         compare(torch.cuda.get_device_name(), OURS, visda, "cuda")
     show(pd.DataFrame(in_new_process(jobs.workflow, OURS[:2], visda)), "VisDA's size, seconds")
     show(pd.DataFrame(in_new_process(jobs.prediction, OURS[:2], visda)), "milliseconds")
+    show(pd.DataFrame(in_new_process(jobs.prediction, OURS[1:2], unmoved)), "the same, unmoved")
 
 
 def extreme(folder: Path, scratch: Path) -> None:

@@ -59,6 +59,12 @@ def saved(files: Path, mmap_mode: Any = None) -> Iterator[Task]:
     yield Task(*(np.load(files / f"{name}.npy", mmap_mode) for name in Task._fields))
 
 
+def unmoved(files: Path) -> Iterator[Task]:
+    """A target of as many rows, cut from the source."""
+    ((Xs, ys, _, yt),) = saved(files)
+    yield Task(Xs[len(yt) :], ys[len(yt) :], Xs[: len(yt)], ys[: len(yt)])
+
+
 def many_classes() -> Iterator[Task]:
     yield Task(*make_shifted_features(20_000, 10_000, 256, 1000, shift=0.2, random_state=0))
 

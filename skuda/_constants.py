@@ -13,7 +13,7 @@ SOURCE_ROWS = 4096, 65_536  # but to a number of rows in this range
 TARGET_ROWS = 4096
 ROWS_PER_CLASS = 20  # of either domain, where many classes make that more
 COLUMN_VALUES = 2**20  # for the columns' medians and units,
-COLUMN_ROWS = 512, 1024  # likewise
+COLUMN_ROWS = 512, 1024  # again within a range of rows
 AXES_ROWS = 2048  # for principal axes
 BULK_ROWS = 300  # for where the bulk of a target lies
 REHEARSAL_ROWS = 750  # in each half of the source
@@ -78,7 +78,7 @@ NOISE_ROWS = 500  # half of which is reached at this many rows
 MIXTURE_STEPS = 10
 MIXTURE_START = 0.7  # a shift shrinks the classes' layout, at first by this factor
 GAUSSIAN_STEPS = 8
-FEWEST_STEPS = 2  # of that EM, where many classes cut them
+FEWEST_STEPS = 2  # of the Gaussians' EM, where many classes cut them
 ANCHOR_ROWS = 10  # a class with fewer target rows leans on the source
 
 # Following clusters. Each pair is a value under skewed shares and under even ones.

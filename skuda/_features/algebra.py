@@ -22,7 +22,10 @@ def at_most_one(values: np.ndarray) -> np.ndarray:
 
 
 def orthonormal(columns: np.ndarray, squared: bool = False) -> np.ndarray:
-    """Return an orthonormal basis of the columns' span; one zero column if they span nothing."""
+    """Return an orthonormal basis of the columns' span; one zero column if they span nothing.
+
+    `squared` is for columns whose sizes differ by the square of what is usual, and takes float64.
+    """
     columns = at_most_one(columns)
     if not squared:
         return product(columns, whitening(gram(columns)))
