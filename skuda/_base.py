@@ -167,9 +167,9 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
             projection, classes = view.shared_with(None, rng)
         elif self._own_view is None and inference is not None and self._follows_inference():
             projection, classes = narrowed(inference, rng)
-        elif self._own_view is None:
+        elif self._own_view is None and not self._trains_network:
             projection, classes = target.space
-        else:
+        else:  # that space leans to the source's axes, and an adversary needs the target's as much
             projection, classes = view.shared_with(view.scaling(target.block), rng)
         scaling = None if self._own_view is None else view.scaling
         model = Model(len(self._columns), source_model, scaling, projection)
