@@ -3,12 +3,20 @@
 import pytest
 
 import skuda
-from skuda import baselines
+from skuda import ImplicitAlignmentDANN, LADAClassifier, baselines
 
 MAIN = [getattr(skuda, name) for name in skuda.__all__ if name[0].isupper()]
 INFERRING = [cls for cls in MAIN if cls is not skuda.OTClassifier]
 ALL = MAIN + [getattr(baselines, name) for name in baselines.__all__]
 QUICK = {"source_steps": 30, "n_steps": 4, "refresh_every": 2, "hidden_size": 32, "batch_size": 32}
+VARIANTS = [
+    (LADAClassifier, {"init": "source", "n_players": 2, "target_prior": [6, 3, 1]}),
+    (LADAClassifier, {"init": "source", "predict_for": "mean_recall", "scale": False}),
+    (LADAClassifier, {"unknown_label": -1, "codes": "source", "hidden_size": (16, 8)}),
+    (ImplicitAlignmentDANN, {"discrepancy": "mdd", "alignment": [3, 2, 1]}),
+    (ImplicitAlignmentDANN, {"init": "source", "sampler": "source_balanced"}),
+    (baselines.ADDAClassifier, {"reweight": True}),
+]
 
 
 def quick(cls, **params):

@@ -5,27 +5,17 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from estimators import ALL, inferring, quick
+from estimators import ALL, VARIANTS, inferring, quick
 from pretend_device import DEVICE, pretend_device
 
-from skuda import ImplicitAlignmentDANN, LADAClassifier, adapt, report, suggest_rows
+from skuda import LADAClassifier, adapt, report, suggest_rows
 from skuda._features.precision import full_precision
 from skuda._model.model import map_arrays
 from skuda._model.parts import Forest
 from skuda._neural import stages
-from skuda.baselines import ADDAClassifier
 from skuda.datasets import load_shifted_digits, make_shifted_features
 from skuda.metrics import class_imbalance, make_labelled_target_scorer, target_scorer
 from skuda.model_selection import imbalance_curve, sample_imbalanced
-
-VARIANTS = [
-    (LADAClassifier, {"init": "source", "n_players": 2, "target_prior": [6, 3, 1]}),
-    (LADAClassifier, {"init": "source", "predict_for": "mean_recall", "scale": False}),
-    (LADAClassifier, {"unknown_label": -1, "codes": "source", "hidden_size": (16, 8)}),
-    (ImplicitAlignmentDANN, {"discrepancy": "mdd", "alignment": [3, 2, 1]}),
-    (ImplicitAlignmentDANN, {"init": "source", "sampler": "source_balanced"}),
-    (ADDAClassifier, {"reweight": True}),
-]
 
 
 def sent(*arrays):
