@@ -73,7 +73,7 @@ def estimators() -> dict[str, type]:
         name: getattr(module, name)
         for module in (skuda, baselines)
         for name in module.__all__
-        if name[0].isupper()
+        if hasattr(getattr(module, name), "fit")
     }
 
 

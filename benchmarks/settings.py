@@ -74,7 +74,11 @@ BY_CLASS = "target_prior", "alignment"  # they get the target's true class count
 
 def settings() -> Iterator[tuple[type, dict[str, Any]]]:
     for module in (skuda, baselines):
-        for cls in (getattr(module, name) for name in module.__all__ if name[0].isupper()):
+        for cls in (
+            getattr(module, name)
+            for name in module.__all__
+            if hasattr(getattr(module, name), "fit")
+        ):
             known = cls().get_params().keys()
             options = OPTIONS | dict.fromkeys(BY_CLASS, ("true",))
             if cls in (skuda.LADAClassifier, skuda.ImplicitAlignmentDANN, baselines.ADDAClassifier):

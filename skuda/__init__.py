@@ -9,12 +9,14 @@ if TYPE_CHECKING:
     from skuda._neural.lada.estimator import LADAClassifier
     from skuda._transport.estimator import OTClassifier
     from skuda._workflow.adapt import adapt
+    from skuda._workflow.audit import Audit
     from skuda._workflow.report import report
     from skuda._workflow.suggest import suggest_rows
 
 __version__ = "0.2.0"
 __all__ = [
     "AdaptedClassifier",
+    "Audit",
     "ImplicitAlignmentDANN",
     "LADAClassifier",
     "OTClassifier",
@@ -26,6 +28,7 @@ __all__ = [
 # Loaded on first use, so that `import skuda` does not wait for scikit-learn.
 _HOMES = {
     "AdaptedClassifier": "skuda._adapted.estimator",
+    "Audit": "skuda._workflow.audit",
     "ImplicitAlignmentDANN": "skuda._neural.implicit_alignment.estimator",
     "LADAClassifier": "skuda._neural.lada.estimator",
     "OTClassifier": "skuda._transport.estimator",

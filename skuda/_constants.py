@@ -30,10 +30,15 @@ TREES = 16, 64  # as many as fit in about
 LEAVES = 2**16  # this many leaves
 VOTES = 2**24  # or leaves times classes
 FOREST_COLUMNS = 256
-CATEGORIES = 64  # of a column that only a user's classifier understands
-HASHED_WORDS = 2**14  # of text likewise
+CATEGORIES = 64  # of a column, one-hot; with more, each is encoded by its classes' rates,
+RATED_CATEGORIES = 2**15  # up to this many
+HASHED_WORDS = 2**14  # of text that only a user's classifier understands
 MANY_CLASSES = 100  # above this, linear models are solved as discriminants, and EM is cut short
 FITTED_CLASSES = 32  # about the most of any real data set that the constants were chosen on
+
+# Raw tables.
+FREE_TEXT_WORDS = 6  # in a cell, on average; fewer are names or addresses
+EXPECTED_REPEATS = 10  # where chance would give so many, a column without any is an identifier
 
 # Scaling.
 UNIT_QUANTILE = 0.9  # of a column's distances from its median, which for a normal column is
@@ -171,17 +176,23 @@ NEARLY_ALL = 0.9  # which this part of them then has,
 MISLED = 0.3  # and that shifted clusters have misled the inference instead
 FIRST_SUGGESTIONS = 10  # by which suggested rows are recognised,
 SUGGESTED_P_VALUE = 0.005  # also where a person has skipped some
+RANDOM_P_VALUE = 0.01  # below which labelled rows are no random draw
 CANDIDATES = 2048  # rows among which to suggest
 LEAST_UNCERTAINTY = 0.2  # rows that seem certain count too, since a whole cluster can be wrong
 
 # Reports.
 SHIFT_FREEDOM = 5  # of Student's law, which the errors that a shift causes follow
+CONCEPT_DRIFT = 0.1  # the prior odds that no explanation holds, which only labels can show
+CALIBRATION_SLACK = 3  # times the sampling variance, as the same rows also chose the source model
 LABELS_HALVE = 10  # labels that tell about as much as the inference without any
 PRIOR_P_VALUE = 0.01
 MOVED_COLUMNS = 5  # to name at the most,
 LEAST_MOVE = 0.2  # each of which moved by at least this many standard deviations
+LEAST_BROKEN = 0.02  # of the rows, with a new gap or category, to count as a change
 VANISHED = 0.1  # of its share of the source
 LOW_AGREEMENT = 0.7  # of the experts with the most likely class
 RAW_COLUMN = 3.0  # standard deviations, or times the spread, at which a column looks unprocessed
 USEFUL_LABELS = 20
 USEFUL_GAIN = 0.02
+LOST_RECALL = 0.15
+SETTLED_WIDTH = 0.1  # of an interval for the accuracy

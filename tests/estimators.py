@@ -5,7 +5,7 @@ import pytest
 import skuda
 from skuda import ImplicitAlignmentDANN, LADAClassifier, baselines
 
-MAIN = [getattr(skuda, name) for name in skuda.__all__ if name[0].isupper()]
+MAIN = [item for name in skuda.__all__ if hasattr(item := getattr(skuda, name), "fit")]
 INFERRING = [cls for cls in MAIN if cls is not skuda.OTClassifier]
 ALL = MAIN + [getattr(baselines, name) for name in baselines.__all__]
 QUICK = {"source_steps": 30, "n_steps": 4, "refresh_every": 2, "hidden_size": 32, "batch_size": 32}

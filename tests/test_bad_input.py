@@ -22,8 +22,6 @@ def spoil(X, value):
 
 
 BAD = {
-    "Xs contains NaN": lambda a: {"Xs": spoil(a["Xs"], np.nan)},
-    "Xt contains NaN": lambda a: {"Xt": sparse.csr_array(spoil(a["Xt"], np.nan))},
     "Xt contains infinity": lambda a: {"Xt": spoil(a["Xt"], -np.inf)},
     "Xs contains infinity or a value too large": lambda a: {"Xs": spoil(a["Xs"], 1e300)},
     "Xt.*masked": lambda a: {"Xt": np.ma.masked_greater(a["Xt"], a["Xt"].mean())},
@@ -91,16 +89,19 @@ def test_bad_parameters(model, message, task):
 def test_column_names_must_match(cls, task):
     Xs, ys, Xt, _ = task
     Xs, Xt = (pd.DataFrame(X).add_prefix("f") for X in (Xs, Xt))
-    with pytest.raises(ValueError, match=r"(?s)Xt.*same order"):
-        quick(cls).fit(Xs, ys, Xt.iloc[:, ::-1])
+    with pytest.raises(ValueError, match=r"(?s)Xt.*missing.*f3"):
+        quick(cls).fit(Xs, ys, Xt.drop(columns="f3"))
     with pytest.raises(ValueError, match="feature names"):
         quick(cls).fit(Xs, ys, Xt).predict(Xt.rename(columns={"f0": "other"}))
 
 
 def test_numbered_columns_must_match_too(task):
     Xs, ys, Xt, _ = task
-    with pytest.raises(ValueError, match=r"Xt.*order"):
-        quick(LADAClassifier).fit(pd.DataFrame(Xs), ys, pd.DataFrame(Xt).iloc[:, ::-1])
+    reversed_ = pd.DataFrame(Xt).iloc[:, ::-1]
+    model = quick(LADAClassifier).fit(pd.DataFrame(Xs), ys, reversed_)
+    np.testing.assert_allclose(model.target_proba_, model.predict_proba(Xt), atol=1e-4)
+    with pytest.raises(ValueError, match=r"X.*order"):
+        model.predict(reversed_)
 
 
 @every_estimator
@@ -200,10 +201,3 @@ def test_target_labels_meet_the_classes_by_spelling():
     assert read_labels(["a", "A", "cafe\u0301"], 3, classes)[1] == ["a", "A", "caf\u00e9"]
     with pytest.raises(ValueError, match="Write it as 'café'"):
         read_labels(["café."], 1, classes)
-
-
-@pytest.mark.parametrize("kind", [str, "category"])
-def test_a_frames_text_columns_are_named_with_the_fix(kind):
-    frame = pd.DataFrame({"age": [1.0, 2, 3, 4], "plan": pd.Series(list("abab"), dtype=kind)})
-    with pytest.raises(ValueError, match=r"\['plan'\] are not numbers. Put OneHotEncoder"):
-        LADAClassifier().fit(frame, [0, 1, 0, 1], frame)

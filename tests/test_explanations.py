@@ -71,7 +71,8 @@ def test_a_change_of_unit_is_undone_and_named(saved, readings, column, unit):
     assert np.mean(adapt(saved, broken[:500]).predict(broken) == saved.predict(Xt)) > 0.97
     found = report(saved, broken)
     assert found.features_moved
-    assert f"Column {name} seems to be in another unit" in found.advice[0]
+    assert (found.explanation, list(found.broken_columns)) == ("broken columns", [name])
+    assert "another unit" in found.broken_columns[name]
 
 
 @inferring
@@ -87,7 +88,7 @@ def test_the_other_columns_stand_in_for_broken_ones(cls, fault, readings, saved)
     model = cls(random_state=0).fit(Xs.to_numpy(), ys, broken[:600])
     right = saved.score(Xt, yt) - 0.04
     assert model.score(broken, yt) > right > saved.score(pd.DataFrame(broken, None, Xt.columns), yt)
-    assert "Columns 0 and 1 seem to be noisy or stuck" in report(model, broken).advice[0]
+    assert report(model, broken).broken_columns == dict.fromkeys([0, 1], "is noisy or stuck")
     on_tensors = pickle.loads(pickle.dumps(model)).predict_proba(torch.tensor(broken[:600]))
     np.testing.assert_allclose(on_tensors, model.target_proba_, atol=0.02)
 
@@ -103,7 +104,7 @@ def test_a_users_classifier_gets_past_a_unit_and_source_rows_are_not_mended(read
 def test_no_column_of_a_filtered_batch_is_called_broken(readings, saved):
     *_, Xt, yt = readings
     for rows in [Xt.sensor_0 > Xt.sensor_0.quantile(0.8), Xt.sensor_5 < 29, yt == 2]:
-        assert not [text for text in report(saved, Xt[rows]).advice if text.startswith("Column")]
+        assert not report(saved, Xt[rows]).broken_columns
 
 
 @pytest.mark.parametrize("n_classes", [15, 16, 100, 101, 200])
@@ -125,3 +126,8 @@ def test_no_number_of_columns_is_special(width):
     for X in (Xs, Xt):  # the classes differ in their spreads alone
         X[:, -50:] *= 1 + 2 * y[:, None]
     assert AdaptedClassifier().fit(Xs, y, Xt + 0.3).score(Xt + 0.3, y) > 0.95
+
+
+def test_a_column_stuck_at_zero_is_given_no_unit(readings, saved):
+    Xt = readings[2] + np.random.default_rng(0).normal(0, 1, 10)
+    assert adapt(saved, Xt.assign(sensor_4=0.0))._model.repair is None

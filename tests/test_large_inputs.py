@@ -71,12 +71,12 @@ def test_the_smallest_values_are_found_among_ties_too(width, n, n_values):
 
 
 @pytest.mark.parametrize("name", ["Xs", "Xt"])
-@pytest.mark.parametrize("value", [np.nan, -np.inf])
-def test_a_bad_value_outside_the_sample_is_refused(name, value):
+@pytest.mark.parametrize("earlier", [0, np.nan])
+def test_a_bad_value_outside_the_sample_is_refused(name, earlier):
     Xs, ys, Xt, _ = make_shifted_features(200_000, 20_000, 2, random_state=0)
     inputs = {"Xs": Xs, "ys": ys, "Xt": Xt}
-    inputs[name][-7, 1] = value
-    with pytest.raises(ValueError, match=f"{name} contains"):
+    inputs[name][[3, -7], 1] = earlier, -np.inf
+    with pytest.raises(ValueError, match=f"{name} contains infinity"):
         AdaptedClassifier().fit(**inputs)
 
 

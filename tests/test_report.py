@@ -99,7 +99,7 @@ def test_it_names_the_columns_that_moved_and_not_those_that_follow_the_shares(mo
     [
         (lambda X, y: X[y != NAMES[1]], "Hardly a row seems to be of class $mug$"),
         (lambda X, y: 100 * X + 500, "same preprocessing"),
-        (lambda X, y: X.assign(e=X.e + 1), "Label 20 rows"),
+        (lambda X, y: X.assign(e=X.e + 1), "suggest_rows(model, Xt, 20)"),
         (
             lambda X, y: X.assign(e=X.e + 6 * (np.arange(len(X)) % 4 == 0)),
             "25% of the rows are unlike",
@@ -181,8 +181,8 @@ def test_bad_arguments(model):
     X, _ = batch(30, [1 / 3] * 3, 1)
     with pytest.raises(ValueError, match="confidence must be between 0 and 1"):
         report(model, X, confidence=90)
-    with pytest.raises(ValueError, match="Xt contains NaN"):
-        report(model, X.assign(a=np.nan))
+    with pytest.raises(ValueError, match="Xt contains infinity"):
+        report(model, X.assign(a=np.inf))
     old = pickle.loads((Path(__file__).parent / "saved/format-1/OTClassifier.pickle").read_bytes())
     with pytest.raises(ValueError, match="format 1"):
         report(old["model"], old["Xt"])

@@ -4,18 +4,21 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
 from skuda._adapted.classifier import fit_copy, logits_of, logits_out_of_fold, take_rows
-from skuda._adapted.encoding import Encoding, as_table, fit_encoding, last_input
+from skuda._adapted.inputs import as_numbers, as_table, last_input, without_infinities
 from skuda._core import parameters as rules
 from skuda._core import validation
 from skuda._core.base import BaseAdapter
 from skuda._core.distillation import distil
 from skuda._core.docstrings import with_shared_docs
+from skuda._core.tables import encode_source, fit_gaps
 from skuda._core.task import Source, Task
 from skuda._features.arrays import Matrix
+from skuda._features.frames import has_only_numbers, is_frame
 from skuda._features.samples import Labelled
 from skuda._inference.calibration import fit_calibration
 from skuda._model.model import Model
@@ -64,7 +67,6 @@ class AdaptedClassifier(BaseAdapter):
     _rules: ClassVar = BaseAdapter._rules | {"estimator": rules.CLASSIFIER.or_else(None)}
 
     estimator_: Any
-    _encoding: Encoding | None  # None where the input is no table, and the logits stand in for it
     _calibration: Calibration
 
     def __init__(
@@ -92,10 +94,10 @@ class AdaptedClassifier(BaseAdapter):
     def _follows_inference(self) -> bool:
         return True
 
-    def _read_source(self, Xs: Any, ys: Any, sample_weight: Any, seed: int) -> Source:
-        self.estimator_ = None
+    def _read_source(self, Xs: Any, ys: Any, sample_weight: Any, Xt: Any) -> Source:
+        self.estimator_ = self._encoding = None
         if self.estimator is None:
-            return super()._read_source(Xs, ys, sample_weight, seed)
+            return super()._read_source(Xs, ys, sample_weight, Xt)
         n_rows = validation.count_rows(Xs, "Xs")
         source = self._read_labels(ys, sample_weight, n_rows)
         self._check_against_classes()
@@ -110,15 +112,23 @@ class AdaptedClassifier(BaseAdapter):
         else:
             X = Xs if len(source.rows) == n_rows else take_rows(Xs, source.rows)
             labels = classes[source.codes]
-            self.estimator_ = fit_copy(self.estimator, X, labels, source.weights, seed)
+            self.estimator_ = fit_copy(self.estimator, X, labels, source.weights, self._seed)
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
-        self._encoding, inner = None, last_input(self.estimator_, Xs)
-        if (table := as_table(inner)) is None:
+        if (table := as_table(last_input(self.estimator_, Xs))) is None:
             return Source(logits_of(self.estimator_, Xs, classes), source)
-        self._encoding = fit_encoding(inner, table)
-        return Source(self._encoding(table), source)
+        if sparse.issparse(table):
+            return Source(as_numbers(table, None), source)
+        if is_frame(table) or not has_only_numbers(table):
+            encoded = encode_source(table, source)
+            encoded.numbers = without_infinities(encoded.numbers)
+        else:
+            encoded = as_numbers(table, fit_gaps(table, source))
+        if not encoded.shape[1]:
+            return Source(logits_of(self.estimator_, Xs, classes), source)
+        self._encoding = encoded.encoding
+        return Source(encoded, source)
 
     def _held_out(self, Xs: Any, source: Labelled, sample: Labelled, seed: int) -> Any:
         if self.estimator_ is None:
@@ -145,16 +155,15 @@ class AdaptedClassifier(BaseAdapter):
         validation.count_rows(X, name)
         with validation.blaming(name):
             logits = logits_of(self.estimator_, X, self._trained_classes)
-            if self._encoding is None:
-                return logits, self._calibration(logits)
             table = as_table(last_input(self.estimator_, X))
-            return self._encoding(table), self._calibration(logits)
+            if self._encoding is None and not sparse.issparse(table):  # the logits stand in for it
+                return logits, self._calibration(logits)
+            return as_numbers(table, self._encoding), self._calibration(logits)
 
-    def _column_names(self, columns: np.ndarray) -> list[Any]:
-        if self.estimator_ is None:
-            return super()._column_names(columns)
-        names = getattr(self._encoding, "names", None)
-        return (columns if names is None else names[columns]).tolist()
+    def _input_names(self, columns: np.ndarray) -> list[Any]:
+        if self.estimator_ is not None and getattr(self._encoding, "names", None) is None:
+            return columns.tolist()  # its own steps may have changed the columns
+        return super()._input_names(columns)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -15,9 +15,11 @@ from skuda._core.imbalance import prior_divergence
 from skuda._core.machine import announce, choose_device, draw_seed, require_memory
 from skuda._core.parameters import COUNT, FLAG, Options, Rule, check_parameters, one_of, settings_of
 from skuda._core.routing import TargetRoutingMixin, resolve_target
+from skuda._core.tables import encode_source, fit_gaps, may_hide_identifiers, refuse_unusable
 from skuda._core.task import Source, Task
 from skuda._features.arrays import normalised
-from skuda._features.blocks import require_finite
+from skuda._features.blocks import has_gaps, require_finite
+from skuda._features.frames import has_only_numbers, is_frame
 from skuda._features.samples import Labelled
 from skuda._features.threads import own_threads
 from skuda._features.views import describe_source
@@ -102,20 +104,22 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
         self._seed, seed = draw_seed(options.random_state), draw_seed(INFERENCE_STATE)
         self._choose_device()  # so that a missing one is refused before any work
         announce(options.verbose, "Reading the input")
-        source = self._read_source(Xs, ys, sample_weight, self._seed)
+        source = self._read_source(Xs, ys, sample_weight, Xt)
         self._check_against_classes()
         rng = np.random.default_rng(seed)
         require_memory(self._bytes_needed(source, _rows_in(Xt)))
-        require_finite(source.X, "Xs", options.verbose)
+        if has_gaps(source.X, "Xs", options.verbose):
+            self._encoding = fit_gaps(source.X, source.labelled)
+            source = replace(source, X=require_finite(self._encoding(source.X), "Xs"))
         sample, block = sample_source(source.X, source.labelled, rng)
         held_out = self._held_out(Xs, source.labelled, sample, self._seed)
-        Xt, user_proba = (None, None) if Xt is None else self._read(Xt, "Xt")
-        if Xt is not None:
-            require_finite(Xt, "Xt", options.verbose)
+        Xt, user_proba = (None, None) if Xt is None else self._read(self._in_order(Xt), "Xt")
+        needs_filling = Xt is not None and has_gaps(Xt, "Xt", options.verbose)
 
         with own_threads():
             announce(options.verbose, "Summarising the source")
             source_model, self._summary = summarise(block, sample, seed, held_out)
+            Xt = self._checked(Xt, "Xt") if needs_filling else Xt
             target = None if Xt is None else Target(Xt, source_model, self._summary, user_proba)
             if (
                 target is not None
@@ -133,9 +137,31 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
     def _choose_device(self) -> Any:
         return choose_device(settings_of(self, Options).device, self._trains_network)
 
-    def _read_source(self, Xs: Any, ys: Any, sample_weight: Any, seed: int) -> Source:
+    def _read_source(self, Xs: Any, ys: Any, sample_weight: Any, Xt: Any) -> Source:
+        self._encoding = None
+        if is_frame(Xs) and not has_only_numbers(Xs):
+            with validation.blaming("Xs"):
+                validation.check_columns(self, Xs, reset=True)
+            return self._read_table(Xs, self._read_labels(ys, sample_weight, Xs.shape[0]), Xt)
         X = validation.check_features(self, Xs, "Xs", reset=True)
-        return Source(X, self._read_labels(ys, sample_weight, X.shape[0]))
+        source = Source(X, self._read_labels(ys, sample_weight, X.shape[0]))
+        if (
+            is_frame(Xs)
+            and isinstance(X, np.ndarray)
+            and may_hide_identifiers(X, self._in_order(Xt))
+        ):
+            table = self._read_table(Xs, source.labelled, Xt)
+            if table.X.encoding.left_out:
+                return table
+            self._encoding = None
+        return source
+
+    def _read_table(self, Xs: Any, labelled: Labelled, Xt: Any) -> Source:
+        with validation.blaming("Xs" if Xt is None else "Xs and Xt"):
+            X = encode_source(Xs, labelled, self._in_order(Xt) if is_frame(Xt) else None)
+        self._encoding = X.encoding
+        refuse_unusable(X.encoding)
+        return Source(X, labelled)
 
     def _check_against_classes(self) -> None:
         """Refuse, before any work, a parameter that does not suit the labels."""
@@ -221,8 +247,9 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
         if not (found := label_columns(target)).size or not self._learns_from_target:
             return found[:0]
         columns = target.view.scaling.input_columns(found)
+        names = dict.fromkeys(self._input_names(self._origins(columns[:10])))
         cause = (
-            f"Column {', '.join(map(repr, self._column_names(columns[:10])))} seems to be the "
+            f"Column {', '.join(map(repr, names))} seems to be the "
             "label: it gives away each source row's class, and is constant in Xt."
         )
         if can_refit:
@@ -232,10 +259,6 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
             raise ValueError(f"{cause} Drop it from both, and fit again.")
         warnings.warn(f"{cause} If it is, drop it from both and fit again.", stacklevel=4)
         return found[:0]
-
-    def _column_names(self, columns: np.ndarray) -> list[Any]:
-        names = getattr(self, "feature_names_in_", None)
-        return (columns if names is None else names[columns]).tolist()
 
     def _describe_target(
         self,
@@ -271,7 +294,7 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
 

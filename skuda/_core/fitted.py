@@ -1,16 +1,22 @@
 """What a fitted estimator does: predict from plain arrays, and be saved as them."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_array
 
+from skuda._constants import QUANTILES
 from skuda._core import validation
 from skuda._core.parameters import one_of
 from skuda._features.arrays import Matrix, to_host
+from skuda._features.blocks import GapError, require_finite
+from skuda._features.encoding import Encoding
+from skuda._features.frames import in_order, is_frame
 from skuda._features.views import SourceView
 from skuda._inference.source.summary import Summary
 from skuda._model import saving
@@ -36,6 +42,7 @@ class FittedMixin:
     _columns: np.ndarray  # where in classes_ each of the model's outputs belongs
     _n_labels: int  # of the target, that it was adapted with
     _seed: int
+    _encoding: Encoding | None  # None where the source is numbers without gaps
     _model: Model
     _summary: Summary | None  # None in a model of format 1
     _own_view: SourceView | None  # None where the method sees what the inference sees
@@ -70,7 +77,8 @@ class FittedMixin:
             float32 probabilities, in the order of `classes_`.
         """
         self._require_fit()
-        return self._by_class(self._proba(*self._read(X, "X"), "X"))
+        X, user_proba = self._read(X, "X")
+        return self._by_class(self._despite_gaps(lambda X: self._proba(X, user_proba, "X"), X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on labelled rows of the target domain.
@@ -110,12 +118,58 @@ class FittedMixin:
             raise ValueError(f"domain must be 'source' or 'target'; got {domain!r}.")
         self._require_fit()
         model = self._model if domain == "target" else replace(self._model, repair=None)
-        Z, network = model.features(self._read(X, "X")[0], "X"), model.network
-        return Z if network is None else network.embed(Z, domain)
+        Z = self._despite_gaps(lambda X: model.features(X, "X"), self._read(X, "X")[0])
+        return Z if model.network is None else model.network.embed(Z, domain)
+
+    @property
+    def encodings_(self) -> dict[Any, str]:
+        """What is done with each column, by its name or its position."""
+        self._require_fit()
+        if self._encoding is None:
+            said = dict.fromkeys(range(getattr(self, "n_features_in_", 0)), "number")
+        else:
+            said = self._encoding.describe()
+        return dict(zip(self._input_names(np.array(list(said), int)), said.values(), strict=True))
+
+    def _input_names(self, columns: np.ndarray) -> list[Any]:
+        names = getattr(self._encoding, "names", None)
+        names = getattr(self, "feature_names_in_", None) if names is None else names
+        return (columns if names is None else names[columns]).tolist()
+
+    def _origins(self, columns: np.ndarray) -> np.ndarray:
+        """Return the input column behind each encoded one."""
+        return columns if self._encoding is None else self._encoding.origins[columns]
+
+    def _in_order(self, X: Any) -> Any:
+        return in_order(
+            X, getattr(self, "feature_names_in_", getattr(self, "_column_numbers", None))
+        )
 
     def _read(self, X: Any, name: str) -> tuple[Matrix, np.ndarray | None]:
         """Return the rows as numbers and, if a user's classifier is adapted, its probabilities."""
-        return validation.check_features(self, X, name), None
+        if self._encoding is None:
+            return validation.check_features(self, X, name), None
+        if self._encoding.numbers is None:
+            return self._encoding(validation.check_features(self, X, name)), None
+        validation.count_rows(X, name)
+        with validation.blaming(name):
+            X = X if is_frame(X) else check_array(X, dtype=None, ensure_all_finite=False)
+            validation.check_columns(self, X, reset=False)
+            return self._encoding(X), None
+
+    def _despite_gaps[Result](self, function: Callable[[Matrix], Result], X: Matrix) -> Result:
+        """Call the function on the rows or, if they prove to have gaps, on the rows filled."""
+        try:
+            return function(X)
+        except GapError:
+            if self._summary is None or (marginals := self._summary.marginals) is None:
+                raise
+        medians = marginals.quantiles[:, QUANTILES // 2]
+        return function(Encoding(medians, np.zeros(len(medians)), np.empty(0, int))(X))
+
+    def _checked(self, X: Matrix, name: str) -> Matrix:
+        """Return the rows with any gaps filled, and refuse infinite values."""
+        return self._despite_gaps(lambda X: require_finite(X, name), X)
 
     def _proba(
         self,

@@ -64,6 +64,11 @@ def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
             )
 
 
+def check_share(value: Any, name: str) -> None:
+    if not (POSITIVE.allows(value) and value < 1):
+        raise ValueError(f"{name} must be between 0 and 1, such as 0.9; got {value!r}.")
+
+
 def settings_of[Group](estimator: Any, group: type[Group]) -> Group:
     """Fill a dataclass with those of its fields that the estimator has as parameters."""
     names = [field.name for field in fields(cast(Any, group))]

@@ -19,6 +19,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import AutoRequestMixin
 
 from skuda._core import callers
+from skuda._features.frames import in_order
 
 _BY_HAND = "or transform the source and Xt by hand and fit without the Pipeline."
 _WRAP = "Pass Xt=(Xt,), which is never sliced."
@@ -67,7 +68,7 @@ def resolve_target(estimator: Any, Xt: Any) -> Any:
     if steps:
         Xt = copy.deepcopy(Xt)  # a step may work in place
     for step in steps:
-        Xt = step.transform(Xt)
+        Xt = step.transform(in_order(Xt, getattr(step, "feature_names_in_", None)))
     return Xt
 
 

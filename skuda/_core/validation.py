@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from skuda._core.imbalance import check_labels, refuse_label_matrix
 from skuda._core.spelling import composed, warn_of_spellings
 from skuda._features.arrays import Matrix, is_tensor, namespace, to_host
+from skuda._features.encoding import read_numbers
+from skuda._features.frames import Columns, column_names, has_only_numbers, is_frame
 
 
 def check_features(estimator: Any, X: Any, name: str, reset: bool = False) -> Matrix:
@@ -20,36 +22,22 @@ def check_features(estimator: Any, X: Any, name: str, reset: bool = False) -> Ma
     _require_given(X, name)
     _refuse_several_tables(X, name)
     with blaming(name):
+        if is_frame(X):
+            check_columns(estimator, X, reset)
+            if not has_only_numbers(X):
+                columns = Columns(X)
+                return read_numbers(columns, np.arange(len(columns.names)), ())
         if is_tensor(X):
-            X = checked = _check_tensor(X)
+            checked = _check_tensor(X)
+        elif np.ma.is_masked(X):
+            raise ValueError("It has masked values. Pass X.filled(np.nan) if they are gaps.")
         else:
-            if np.ma.is_masked(X):
-                raise ValueError("It has masked values. Impute or drop them first.")
-            with _naming_text_columns(X):
-                checked = check_array(X, accept_sparse="csr", ensure_all_finite=False)
-                if checked.dtype.kind not in "biuf":
-                    checked = checked.astype(np.float32)  # such as a list that holds None
-        _check_numbered_columns(estimator, np.asarray(getattr(X, "columns", [])), reset)
-        validate_data(
-            estimator, X if hasattr(X, "columns") else checked, reset=reset, skip_check_array=True
-        )
+            checked = check_array(X, accept_sparse="csr", ensure_all_finite=False)
+            if checked.dtype.kind not in "biuf":
+                checked = checked.astype(np.float32)  # such as a list that holds None
+        if not is_frame(X):
+            check_columns(estimator, checked, reset)
     return checked
-
-
-@contextmanager
-def _naming_text_columns(X: Any) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        if (
-            not hasattr(X, "select_dtypes")
-            or (text := X.select_dtypes(exclude=["number", "bool"])).empty
-        ):
-            raise
-        raise ValueError(
-            f"Its columns {text.columns[:5].tolist()} are not numbers. Put OneHotEncoder before "
-            "the estimator in a pipeline, or pass AdaptedClassifier a classifier that takes them."
-        ) from error
 
 
 def count_rows(X: Any, name: str) -> int:
@@ -83,14 +71,17 @@ def _refuse_several_tables(X: Any, name: str) -> None:
         )
 
 
-def _check_numbered_columns(estimator: Any, columns: np.ndarray, reset: bool) -> None:
+def check_columns(estimator: Any, X: Any, reset: bool) -> None:
     """scikit-learn compares column names only if they are text."""
+    if 0 in X.shape:
+        check_array(np.empty(X.shape))  # for its message
+    columns = np.asarray(column_names(X) if is_frame(X) else [])
     if reset:
         estimator._column_numbers = columns if columns.dtype.kind == "i" else np.empty(0)
-        return
     expected = estimator._column_numbers
     if not np.array_equal(columns, expected) and set(columns.tolist()) == set(expected.tolist()):
         raise ValueError("It has the source's columns in another order.")
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 def check_source_labels(y: Any, n_rows: int) -> np.ndarray:

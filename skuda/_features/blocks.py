@@ -19,6 +19,10 @@ BUFFER_VALUES = 1024  # numpy copies rows that are shorter than its buffer whene
 MAX_DENSE_WIDTH = 8192
 
 
+class GapError(ValueError):
+    """Most input has no gap, and is read without looking for any but in this way."""
+
+
 def stays_sparse(X: Matrix) -> bool:
     return sparse.issparse(X) and X.shape[1] > MAX_DENSE_WIDTH
 
@@ -101,9 +105,21 @@ def summed(function: Callable[[slice], tuple], n_rows: int, width: int) -> list[
     return [sum(others, first) for first, *others in zip(*found, strict=True)]
 
 
-def require_finite(X: Matrix, name: str, verbose: bool = False) -> None:
+def require_finite(X: Matrix, name: str, verbose: bool = False) -> Matrix:
     progress = f"Checking {name}" if verbose else None
     map_blocks(lambda *_: None, X, name, device_for(X), progress=progress)
+    return X
+
+
+def has_gaps(X: Matrix, name: str, verbose: bool = False) -> bool:
+    """Tell whether there is a NaN. An infinite value before the first is refused."""
+    try:
+        require_finite(X, name, verbose)
+    except GapError:
+        if stays_sparse(X):  # filling needs its columns' medians, which are not kept
+            raise
+        return True
+    return False
 
 
 def _row_size(X: Matrix) -> int:
@@ -138,9 +154,9 @@ def _read(X: Matrix, rows: slice | np.ndarray, name: str, device: Any) -> Matrix
     xp = namespace(values)
     if not xp.isfinite(values).all():
         if xp.isnan(values).any():
-            raise ValueError(
-                f"{name} contains NaN. Put SimpleImputer before the estimator in a pipeline, or "
-                "pass AdaptedClassifier a classifier that takes gaps."
+            raise GapError(
+                f"{name} contains NaN, which this model cannot fill. Put SimpleImputer before it "
+                "in a pipeline."
             )
         raise ValueError(f"{name} contains infinity or a value too large for float32.")
     return block

@@ -35,7 +35,8 @@ class Inference:
     proba: np.ndarray  # their weighted mean
     accuracy: float  # expected of the most likely classes
     corrected: bool = False  # by what no expert knows: labels, or classes that the source lacks
-    hits: np.ndarray | None = None  # whether each label is predicted from the others
+    left_out: np.ndarray | None = None  # the class that the other labels give each labelled row
+    label_bias: float = 0.0  # the probability that the labels were chosen by their outcome
     other_labels: tuple[np.ndarray, np.ndarray] | None = None  # rows beyond the sample, and outputs
 
     @property

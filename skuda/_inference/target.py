@@ -10,6 +10,7 @@ import numpy as np
 from skuda._constants import LABELLED_ROWS, ROWS_PER_CLASS, TARGET_ROWS
 from skuda._features.arrays import Matrix
 from skuda._features.blocks import by_rows, map_blocks, read_rows
+from skuda._features.encoding import Encoded
 from skuda._features.projection import Projection
 from skuda._features.samples import Labelled, effective_size, find_copies, subsample
 from skuda._features.threads import side_by_side
@@ -127,6 +128,13 @@ class Target:
     def chance(self) -> float:
         """Return the variance of a difference of the domains' means, if a row's variance is one."""
         return 1 / effective_size(self.counts) + 1 / self.summary.size
+
+    @cached_property
+    def unfamiliar(self) -> tuple[np.ndarray, dict[int, str]]:
+        """Return the cells that stand in for new gaps and categories, and words by input column."""
+        if isinstance(self.X, Encoded):
+            return self.X.unfamiliar(self.rows, self.chance)
+        return np.zeros((len(self.rows), 1), bool), {}
 
     @cached_property
     def Z(self) -> np.ndarray:

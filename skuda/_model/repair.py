@@ -15,6 +15,7 @@ class Denoiser:
     encoder: Array  # from scaled columns to factors
     decoder: Layer
     own_weights: Array  # of each column's own value, beside the factors
+    reliability: Array  # the correlation to expect of each estimate with the clean value
 
     def __call__(self, block: Array, view: SourceView) -> Array:
         """Return these columns in the source's raw units."""

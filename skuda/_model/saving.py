@@ -5,12 +5,15 @@ from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
+from skuda._features.encoding import Category, Encoding
+from skuda._features.frames import GAP
 from skuda._features.projection import Projection
 from skuda._features.scaling import Scaling
 from skuda._model.model import Model
 from skuda._model.parts import Network
 
 SAVED_FORMAT = 3
+_GAPS_IN_2 = "None", "nan", "<NA>", "NaT"
 _RENAMED_IN_3 = {
     "as_is": "unadapted",
     "bumps": "rbf",
@@ -53,7 +56,35 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
         )
     if found == 1:
         return _from_format_1(dict(state))
-    return state | {"fitted": _from_format_2(state["fitted"])} if found == 2 else state
+    if found == 2 and (fitted := _from_format_2(state["fitted"])):
+        return state | {"fitted": fitted | {"_encoding": _encoding_from_2(fitted.get("_encoding"))}}
+    return state
+
+
+def _encoding_from_2(old: dict[str, Any] | None) -> dict[str, Any] | None:
+    """Format 2 encoded only for a user's classifier, and gave an unknown category all zeros."""
+    if old is None or not old["categories"]:
+        return None
+    numbers = [position for position, values in enumerate(old["categories"]) if values is None]
+    outputs = iter(old["names"].tolist())
+    names = {position: next(outputs) for position in numbers}
+    categories = []
+    for position, values in enumerate(old["categories"]):
+        if values is not None:
+            for value in values:
+                names[position] = next(outputs).removesuffix(f"={value}")
+            renamed = [GAP if v in _GAPS_IN_2 else v.strip().removesuffix(".0") for v in values]
+            category = Category(position, np.array(renamed), None, np.zeros(len(values), "f4"))
+            categories += [category] * bool(len(values))
+    encoding = Encoding(
+        old["medians"],
+        np.ones(len(numbers)),  # not known, so that no gap counts as new
+        np.empty(0, int),
+        np.array([names.get(n, n) for n in range(len(old["categories"]))], object),
+        np.array(numbers, int),
+        categories=tuple(categories),
+    )
+    return to_plain(encoding)
 
 
 def _from_format_2(part: Any) -> Any:
@@ -84,5 +115,5 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     model = Model(len(state["_columns"]), None, scaling, projection, network=network)
     names = [name for name in state if name.endswith("_") or name.startswith("_column")]
     fitted = {name: state.pop(name) for name in names}
-    fitted |= {"_model": to_plain(model), "_summary": None, "_own_view": None}
+    fitted |= {"_model": to_plain(model), "_summary": None, "_own_view": None, "_encoding": None}
     return {"parameters": state, "fitted": fitted}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skuda._core.base import BaseAdapter
-from skuda._features.blocks import require_finite
+from skuda._features.frames import in_order
 from skuda._features.threads import own_threads
 from skuda._inference.labels.active import were_suggested
 from skuda._inference.target import Target
@@ -35,13 +35,20 @@ def estimator_in(model: Any, verb: str, must_adapt: bool) -> BaseAdapter:
     return last
 
 
+def for_last_step(model: Any, X: Any) -> Any:
+    """Match a frame's columns by name, and pass it through the earlier steps."""
+    steps = steps_of(model)
+    X = transform_for_last_step(model, in_order(X, getattr(steps[0], "feature_names_in_", None)))
+    return steps[-1]._in_order(X)
+
+
 def read_batch(model: Any, estimator: BaseAdapter, Xt: Any, yt: Any) -> Target:
     if Xt is None:
         raise ValueError("Xt is missing. Pass the target's rows, as you would to predict.")
-    X, user_proba = estimator._read(transform_for_last_step(model, Xt), "Xt")
+    X, user_proba = estimator._read(for_last_step(model, Xt), "Xt")
     index = getattr(Xt, "index", None)
     rows, labels = read_labels(yt, X.shape[0], estimator.classes_, index)
-    require_finite(X, "Xt")
+    X = estimator._checked(X, "Xt")
     source, summary = estimator._model.source, estimator._summary
     assert source is not None
     assert summary is not None

@@ -1,7 +1,7 @@
 """What `report` found, as text, as a notebook's table and as plain values."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from html import escape
 from typing import Any
@@ -11,6 +11,13 @@ import numpy as np
 SHOWN_CLASSES = 12
 LISTED_NAMES = 5
 WIDTH = 88
+EXPLANATIONS = {
+    "none": "Neither the features nor the classes' shares show a change beyond doubt.",
+    "label shift": "The classes' shares changed, and the classes themselves did not move.",
+    "selection": "These rows look selected: they are like a part of the source.",
+    "broken columns": "Some columns changed, and the others did not.",
+    "conditional shift": "The features have moved, and taken the classes with them.",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -20,6 +27,8 @@ class Report:
     n_rows: int
     n_labels: int
     confidence: float
+    audited: bool
+    explanation: str
     features_moved: bool
     shares_moved: bool
     classes: np.ndarray
@@ -30,12 +39,19 @@ class Report:
     accuracy_interval: tuple[float, ...]
     gain: float
     gain_interval: tuple[float, ...]
+    precision: np.ndarray
+    precision_interval: np.ndarray
+    recall: np.ndarray
+    recall_interval: np.ndarray
     moved_columns: dict[Any, float]
+    broken_columns: dict[Any, str]
     advice: list[str]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as values that JSON can hold."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
+        for name in ("precision", "recall"):
+            values[name] = np.where(np.isnan(values[name]), None, values[name])
         return {name: np.asarray(value).tolist() for name, value in values.items()}
 
     def __repr__(self) -> str:
@@ -65,42 +81,77 @@ class Report:
         )
 
     def _summary(self) -> list[str]:
-        features = "The features have not moved."
-        if self.features_moved:
-            plural = "s" * (len(self.moved_columns) > 1)
-            most = f", most of all in column{plural} {listed(self.moved_columns, 'and')}"
-            features = f"The features have moved{most if self.moved_columns else ''}."
-        shares = "have changed" if self.shares_moved else "show no change beyond doubt"
-        (low, high), (least, most_gain) = self.accuracy_interval, self.gain_interval
+        (low, high), (least, most) = self.accuracy_interval, self.gain_interval
+        level = f"{100 * self.confidence:g}%"
+        basis = f"The ranges rest on the model, and aim to hold the truth {level} of the time."
+        if self.audited:
+            basis = f"The ranges rest on a random sample, and hold about {level} of the time."
         return [
-            f"{self.n_rows:,} rows, {self.n_labels or 'none'} labelled. Each range holds the truth "
-            f"about {100 * self.confidence:g}% of the time.",
-            f"{features} The class shares {shares}.",
+            f"{self.n_rows:,} rows, {self.n_labels or 'none'} labelled. {basis}",
+            " ".join(self._changes()),
             f"Accuracy: about {self.accuracy:.0%} ({low:.0%} to {high:.0%}).",
             f"Gain over not adapting: about {100 * self.gain:+z.0f} points "
-            f"({100 * least:+z.0f} to {100 * most_gain:+z.0f}).",
+            f"({100 * least:+z.0f} to {100 * most:+z.0f}).",
         ]
 
+    def _changes(self) -> list[str]:
+        broken = list(self.broken_columns.items())
+        said = [EXPLANATIONS[self.explanation]]
+        said += [f"Column {one_line(name)} {fault}." for name, fault in broken[:LISTED_NAMES]]
+        if len(broken) > LISTED_NAMES:
+            said.append(f"broken_columns names {len(broken) - LISTED_NAMES} more.")
+        if moved := [name for name in self.moved_columns if name not in self.broken_columns]:
+            said.append(f"Column{'s' * (len(moved) > 1)} {listed(moved, 'and')} moved most.")
+        if self.shares_moved and self.explanation != "label shift":
+            said.append("The classes' shares changed too.")
+        return said
+
     def _table(self) -> list[list[str]]:
+        def cell(value: float, ends: np.ndarray) -> str:
+            digits = int(ends[1] < 0.1)
+            return (
+                "-"
+                if np.isnan(value)
+                else "{1:.{0}%} ({2:.{0}%} to {3:.{0}%})".format(digits, value, *ends)
+            )
+
         changes = abs(self.shares - self.source_shares)
         shown = np.sort(np.argsort(-changes, kind="stable")[:SHOWN_CLASSES])
-        table = [["class", "source", "batch", "range"]]
+        table = [["class", "source", "batch", "precision", "recall"]]
         for n in shown:
-            low, high = self.shares_interval[n]
-            shares = f"{self.source_shares[n]:.1%}", f"{self.shares[n]:.1%}"
-            table.append([_one_line(self.classes[n]), *shares, f"{low:.1%} to {high:.1%}"])
+            cells = [
+                cell(getattr(self, name)[n], getattr(self, f"{name}_interval")[n])
+                for name in ("shares", "precision", "recall")
+            ]
+            table.append([one_line(self.classes[n]), f"{self.source_shares[n]:.1%}", *cells])
         if hidden := len(self.classes) - len(shown):
-            table.append([f"{hidden} that changed less", "", "", ""])
+            table.append([f"{hidden} that changed less", "", "", "", ""])
         return table
 
 
+def as_fields(
+    estimates: Mapping[str, tuple[np.ndarray, np.ndarray]], outputs: np.ndarray
+) -> dict[str, Any]:
+    """Name values and intervals as a report does. `outputs` is each class's place, or -1."""
+    found: dict[str, Any] = {}
+    for name, (value, ends) in estimates.items():
+        ends = np.where(np.isnan(ends), (0, 1), ends).clip(-(name == "gain"), 1)
+        if name in ("accuracy", "gain"):
+            found |= {name: value.item(), f"{name}_interval": tuple(ends[0].tolist())}
+        else:  # a class that the model cannot give has no share, and no precision or recall
+            value = np.r_[value, 0 if name == "shares" else np.nan]
+            ends = np.vstack([ends, (0, name != "shares")])
+            found |= {name: value[outputs], f"{name}_interval": ends[outputs]}
+    return found
+
+
 def listed(names: Iterable[Any], last_word: str) -> str:
-    texts = [_one_line(name) for name in names]
+    texts = [one_line(name) for name in names]
     if len(texts) > LISTED_NAMES:
         texts[LISTED_NAMES - 1 :] = [f"{len(texts) - LISTED_NAMES + 1} others"]
     return f" {last_word} ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
-def _one_line(name: Any) -> str:
+def one_line(name: Any) -> str:
     text = str(name)
     return text if text.isprintable() and text.strip() else repr(text)

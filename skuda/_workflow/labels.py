@@ -36,6 +36,16 @@ def read_labels(
     return np.array(rows, int), [found[row] for row in rows]
 
 
+def read_positions(rows: Any, n_rows: int, name: str, advice: str = "") -> np.ndarray:
+    if not isinstance(rows := to_host(rows), Iterable):
+        raise ValueError(f"{name} must be a list of positions in Xt; got {rows!r}.")
+    for row in (rows := list(rows)):
+        if not isinstance(row, Integral) or isinstance(row, bool) or not 0 <= int(row) < n_rows:
+            cause = f"{name} names row {row!r}, but Xt's rows are the positions 0 to {n_rows - 1}."
+            raise ValueError(cause + advice)
+    return np.array(rows, int)
+
+
 def _key(label: Any) -> tuple[type, Any]:
     return type(label), composed(label) if isinstance(label, str) else label
 
@@ -44,13 +54,8 @@ def _pairs(yt: Any, n_rows: int, index: Any) -> Iterable[tuple[int, Any]]:
     if yt is None:
         return []
     if isinstance(yt, Mapping):
-        for row in yt:
-            if not isinstance(row, Integral) or isinstance(row, bool) or not 0 <= int(row) < n_rows:
-                raise ValueError(
-                    f"yt names row {row!r}, but Xt's rows are the positions 0 to {n_rows - 1}. "
-                    "For labels by a frame's index, pass pd.Series(labels)."
-                )
-        return [(int(row), label) for row, label in yt.items()]
+        advice = " For labels by a frame's index, pass pd.Series(labels)."
+        return zip(read_positions(yt, n_rows, "yt", advice).tolist(), yt.values(), strict=True)
     values: Any = np.ma.asarray(to_host(yt), object)
     if (rows := _aligned(getattr(yt, "index", None), index)) is not None and values.size == len(
         rows

@@ -1,22 +1,29 @@
 """Tell what has changed in a batch, and how far to trust a model on it."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
+from sklearn.pipeline import Pipeline
 
-from skuda._constants import LEAST_MOVE, MOVED_COLUMNS, PRIOR_P_VALUE
+from skuda._constants import LEAST_BROKEN, LEAST_MOVE, MOVED_COLUMNS, PRIOR_P_VALUE
 from skuda._core.base import BaseAdapter
-from skuda._core.parameters import POSITIVE
+from skuda._core.parameters import check_share
 from skuda._features.samples import effective_size
 from skuda._features.threads import own_threads
-from skuda._inference.infer import Inference
-from skuda._inference.intervals import Estimate, estimate, intervals
+from skuda._inference.intervals.quantities import QUANTITIES
+from skuda._inference.intervals.weights import SPREADS
 from skuda._inference.shift.columns import column_changes
+from skuda._inference.shift.explanations import broken_columns, explain
 from skuda._inference.target import Target
 from skuda._workflow.advice import advise
 from skuda._workflow.batch import estimator_in, read_batch
-from skuda._workflow.findings import Report
+from skuda._workflow.findings import Report, as_fields
+from skuda._workflow.judgement import judge_batch
+from skuda.model_selection._fitting import steps_of
 
 
 def report(model: Any, Xt: Any, yt: Any = None, confidence: float = 0.9) -> Report:
@@ -41,14 +48,25 @@ def report(model: Any, Xt: Any, yt: Any = None, confidence: float = 0.9) -> Repo
     Report
         Print it, show it in a notebook, or call ``to_dict()``. Its attributes:
 
+        explanation : str
+            The likeliest of "none", "label shift", "selection", "broken columns" and
+            "conditional shift". The intervals span the others that fit.
         features_moved, shares_moved : bool
             Whether each differs from the source's beyond chance.
         classes, source_shares, shares : ndarray of shape (n_classes,)
             The model's classes, and their shares of the source and of the batch.
         accuracy, gain : float
             The model's on the batch, and how far that is above the unadapted source model's.
-        shares_interval, accuracy_interval, gain_interval
-            An array of shape (n_classes, 2), and two pairs of (low, high).
+        precision, recall : ndarray of shape (n_classes,)
+            By class; NaN where no row is predicted to be of the class, or none is of it.
+        shares_interval, precision_interval, recall_interval : ndarray of shape (n_classes, 2)
+            The low and the high end for each class.
+        accuracy_interval, gain_interval : tuple
+            The low and the high end.
+        audited : bool
+            Whether the intervals come from an :class:`Audit`.
+        broken_columns : dict
+            What is wrong with each column that changed by itself, in words.
         moved_columns : dict
             The columns that moved most, each with its move in standard deviations.
         advice : list of str
@@ -64,76 +82,93 @@ def report(model: Any, Xt: Any, yt: Any = None, confidence: float = 0.9) -> Repo
     (True, True)
     """
     estimator = estimator_in(model, "report", must_adapt=False)
-    if not (POSITIVE.allows(confidence) and confidence < 1):
-        raise ValueError(f"confidence must be between 0 and 1, such as 0.9; got {confidence!r}.")
-    return _report(estimator, read_batch(model, estimator, Xt, yt), confidence)
+    check_share(confidence, "confidence")
+    return describe(model, estimator, read_batch(model, estimator, Xt, yt), confidence)
 
 
 @own_threads()
-def _report(estimator: BaseAdapter, target: Target, confidence: float) -> Report:
+def describe(model: Any, estimator: BaseAdapter, target: Target, confidence: float) -> Report:
     plain = estimator._explain(target)
-    judge, inference, estimates = judge_batch(estimator, plain)
-    found = intervals(estimates, confidence)
+    judge, batch = judge_batch(estimator, plain)
+    estimates = batch.estimates()
 
-    def by_class(values: np.ndarray) -> np.ndarray:
-        return judge._by_class(values, float)[..., np.isin(judge.classes_, estimator.classes_)]
+    def at(name: str, level: float) -> tuple[np.ndarray, np.ndarray]:
+        return estimates[name].value(SPREADS[name]), estimates[name].interval(SPREADS[name], level)
 
-    shifted = target.original.shift.certainty > 0
-    shifts, spreads = column_changes(target, estimates["shares"].value[: len(target.view.prior)])
-    largest = np.argsort(-abs(shifts), kind="stable")[: MOVED_COLUMNS * shifted]
+    places = {label: n for n, label in enumerate(judge.classes_[judge._columns].tolist())}
+    outputs = np.array([places.get(label, -1) for label in estimator.classes_.tolist()])
+    values = {name: at(name, confidence) for name in QUANTITIES}
+    values["shares"] = adding_up(*values["shares"])
+
+    n_rows, source_shares = target.X.shape[0], target.view.prior
+    distinct = n_rows * effective_size(target.counts) / target.counts.sum()
+    shares_moved = shares_differ(
+        lambda level: at("shares", level), source_shares, distinct, target.summary.size
+    )
+    shifts, spreads = column_changes(target, values["shares"][0][: len(source_shares)])
+    largest = np.argsort(-abs(shifts), kind="stable")[
+        : MOVED_COLUMNS * (target.shift.certainty > 0)
+    ]
     largest = largest[abs(shifts[largest]) >= LEAST_MOVE]
-    names = estimator._column_names(target.view.scaling.input_columns(largest))
-    return Report(
-        n_rows=target.X.shape[0],
+    moved: dict[Any, float] = {}
+    origins = estimator._origins(target.view.scaling.input_columns(largest))
+    for name, shift in zip(
+        _names(model, estimator, origins), shifts[largest].tolist(), strict=True
+    ):
+        moved.setdefault(name, shift)
+    broken, (cells, unfamiliar) = broken_columns(plain.target), target.unfamiliar
+    is_broken = bool(broken or cells.any(axis=1).mean() > LEAST_BROKEN)
+    origins = estimator._origins(np.array(list(broken), int))
+    broken = dict(zip(origins.tolist(), broken.values(), strict=True)) | unfamiliar
+    found = Report(
+        n_rows=n_rows,
         n_labels=len(target.labelled),
         confidence=float(confidence),
-        features_moved=shifted,
-        shares_moved=_prior_shifted(target, estimates["shares"]),
+        audited=False,
+        explanation=explain(plain.target, is_broken, shares_moved),
+        features_moved=target.shift.certainty > 0 or is_broken,
+        shares_moved=shares_moved,
         classes=estimator.classes_.copy(),
         source_shares=estimator.source_prior_.copy(),
-        shares=by_class(estimates["shares"].value),
-        shares_interval=by_class(found["shares"].T).T,
-        accuracy=float(estimates["accuracy"].value),
-        accuracy_interval=tuple(found["accuracy"].tolist()),
-        gain=float(estimates["gain"].value),
-        gain_interval=tuple(found["gain"].tolist()),
-        moved_columns=dict(zip(names, shifts[largest].tolist(), strict=True)),
-        advice=advise(estimator, plain, inference, estimates, shifts, spreads),
+        moved_columns=moved,
+        broken_columns=dict(
+            zip(_names(model, estimator, np.array(list(broken), int)), broken.values(), strict=True)
+        ),
+        advice=[],
+        **as_fields(values, outputs),
     )
+    return replace(found, advice=advise(found, estimator, batch, estimates, shifts, spreads))
 
 
-def judge_batch(
-    estimator: BaseAdapter, plain: Inference
-) -> tuple[BaseAdapter, Inference, dict[str, Estimate]]:
-    """Return a copy of the estimator with the batch's classes, its inference and the estimates."""
-    target, judge = plain.target, estimator._copy()
-    added = np.setdiff1d(estimator.classes_, estimator._declared_classes()).tolist()
-    judge._set_outputs([*target.labels, *added])
-    # Shares that the user knew for one target say nothing of another.
-    inference = judge._infer(plain, use_known_prior=False)
-
-    own = estimator._proba(target.original.block, target.original.unadapted, "Xt")
-    columns = np.searchsorted(judge.classes_, estimator.classes_[estimator._columns])
-    said = np.zeros((len(own), len(judge.classes_)), np.float32)
-    said[:, columns] = own
-    said, believed = said[:, judge._columns], np.zeros((len(own), len(judge._columns)), np.float32)
-    believed[:, : inference.proba.shape[1]] = inference.calibrated
-    if estimator._n_labels and not len(target.labelled):
-        believed = (believed + said) / 2  # the model knows of labels that the inference lacks
-    estimates = estimate(inference, believed, judge._codes(target.labels), said.argmax(axis=1))
-    return judge, inference, estimates
+def adding_up(shares: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's share is estimated by itself, so together they may miss one by a little."""
+    shares = shares / shares.sum()
+    return shares, np.c_[np.minimum(ends[:, 0], shares), np.maximum(ends[:, 1], shares)]
 
 
-def _prior_shifted(target: Target, shares: Estimate) -> bool:
+def shares_differ(
+    shares_at: Callable[[float], tuple[np.ndarray, np.ndarray]],
+    source: np.ndarray,
+    n_rows: float,
+    n_source: float,
+) -> bool:
     """Tell whether any class's share is further from the source's than error and chance explain."""
-    source = target.view.prior
     level = 1 - PRIOR_P_VALUE / (len(source) if len(source) > 2 else 1)
-    low, high = intervals({"shares": shares}, level)["shares"][: len(source)].T
-    value = shares.value[: len(source)]
-    error = np.where(value > source, value - low, high - value)
-    n_rows = target.X.shape[0] * effective_size(target.counts) / target.counts.sum()
+    value, ends = (part[: len(source)] for part in shares_at(level))
+    error = np.where(value > source, value - ends[:, 0], ends[:, 1] - value)
     middle = np.maximum((value + source) / 2, source)
-    chance = np.sqrt(
-        middle * (1 - np.minimum(middle, source)) * (1 / n_rows + 1 / target.summary.size)
-    )
+    chance = np.sqrt(middle * (1 - np.minimum(middle, source)) * (1 / n_rows + 1 / n_source))
     return bool((abs(value - source) > np.hypot(error, ndtri((1 + level) / 2) * chance)).any())
+
+
+def _names(model: Any, estimator: BaseAdapter, columns: np.ndarray) -> list[Any]:
+    """Name the columns that reach the last step, as the earlier ones do if they can."""
+    names = estimator._input_names(columns)
+    earlier = [step for step in steps_of(model)[:-1] if hasattr(step, "transform")]
+    if earlier and names == columns.tolist():
+        with suppress(AttributeError, ValueError):
+            steps = Pipeline([(str(number), step) for number, step in enumerate(earlier)])
+            found = steps.get_feature_names_out()[columns].tolist()
+            # For an array scikit-learn makes names up, which say no more than the numbers.
+            return names if found == [f"x{column}" for column in names] else found
+    return names

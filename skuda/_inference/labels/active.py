@@ -10,17 +10,19 @@ from skuda._inference.infer import Inference
 from skuda._inference.labels.kernel import ErrorKernel
 
 
-def most_informative(inference: Inference, n: int, heed_labels: bool = True) -> np.ndarray:
+def most_informative(inference: Inference, n: int, taken: np.ndarray | None = None) -> np.ndarray:
     """Pick, one by one, the row whose label would most cut the uncertain rows' variance.
 
-    Return positions in the sample. None is a copy of another, or of a labelled row.
+    Return positions in the sample. None is a copy of another, or of the rows of Xt that are
+    `taken`. Without those, the labels are ignored.
     """
     target, kernel = inference.target, ErrorKernel(inference)
     candidates = subsample(len(target.rows), c.CANDIDATES, target.rng())
     prints = fingerprints(target.original.block[candidates])
     kinds, covariance = np.unique(prints, return_inverse=True)[1], kernel(candidates, candidates)
-    if heed_labels and len(labelled := target.locate_labels()[0]):
-        kinds[np.isin(prints, fingerprints(read_rows(target.X, target.labelled, "Xt")))] = -1
+    if taken is not None and len(taken):
+        kinds[np.isin(prints, fingerprints(read_rows(target.X, taken, "Xt")))] = -1
+    if taken is not None and len(labelled := target.locate_labels()[0]):
         across = kernel(candidates, labelled)
         covariance -= across @ kernel.precision(labelled) @ across.T
     uncertainty = 1 + c.LEAST_UNCERTAINTY - inference.proba[candidates].max(axis=1)
@@ -44,7 +46,7 @@ def most_informative(inference: Inference, n: int, heed_labels: bool = True) -> 
 def were_suggested(inference: Inference, rows: np.ndarray) -> bool:
     """Tell whether these rows of Xt hold most of the first suggestions, and not by chance."""
     target = inference.target
-    first = target.rows[most_informative(inference, min(len(rows), c.FIRST_SUGGESTIONS), False)]
+    first = target.rows[most_informative(inference, min(len(rows), c.FIRST_SUGGESTIONS))]
     found, n_rows = np.isin(first, rows).sum(), target.X.shape[0]
     if found == len(first) and 2 * len(rows) <= n_rows:
         return True

@@ -9,7 +9,7 @@ from skuda._features.arrays import normalised, one_hot, squared_lengths, widened
 from skuda._inference.experts.gaussians import refit_gaussians, with_target_noise
 from skuda._inference.infer import Inference
 from skuda._inference.labels.kernel import ErrorKernel
-from skuda._inference.labels.sampling_bias import chosen_by_outcome
+from skuda._inference.labels.sampling_bias import chosen_by_outcome, representation
 
 
 def correct(inference: Inference, codes: np.ndarray, n_outputs: int) -> Inference:
@@ -46,13 +46,16 @@ def correct(inference: Inference, codes: np.ndarray, n_outputs: int) -> Inferenc
 
     hits = left_out.argmax(axis=1) == codes
     confidence = float(target.mean(proba.max(axis=1)))
-    accuracy = (c.HELD_OUT_LABELS * confidence + hits.sum()) / (c.HELD_OUT_LABELS + len(hits))
+    # The hits speak only for the part of the target that the labelled rows are like.
+    worth = (1 - bias) * len(hits) * representation(inference, labelled)
+    accuracy = confidence + worth / (c.HELD_OUT_LABELS + worth) * (hits.mean() - confidence)
     return replace(
         inference,
         proba=proba,
         accuracy=float(accuracy),
         corrected=True,
-        hits=hits,
+        left_out=left_out.argmax(axis=1),
+        label_bias=bias,
         other_labels=other_labels,
     )
 

@@ -1,7 +1,7 @@
-"""Recognise labels that were chosen by their outcome: confirmed cases, or corrected mistakes."""
+"""Recognise labels that are no random sample: flagged rows, confirmed cases, corrected mistakes."""
 
 import numpy as np
-from scipy.special import betaln, expit
+from scipy.special import betaln, expit, ndtr
 from scipy.stats import rankdata
 
 from skuda import _constants as c
@@ -46,3 +46,22 @@ def _log_odds(
         np.log(misled) + betaln(n_with + 1, n_without + 1),
     )
     return float(np.log(c.BY_OUTCOME) + chosen - fair)
+
+
+def representation(inference: Inference, labelled: np.ndarray) -> float:
+    """Return the part of the target whose predicted classes have their share of the labels."""
+    classes, n_classes = inference.proba.argmax(axis=1), inference.proba.shape[1]
+    shares = (
+        np.bincount(classes, inference.target.counts, n_classes) / inference.target.counts.sum()
+    )
+    counts = np.bincount(classes[labelled], minlength=n_classes)
+    return float(np.minimum(shares, (counts + np.sqrt(counts + 1)) / len(labelled)).sum())
+
+
+def look_random(inference: Inference, labelled: np.ndarray) -> bool:
+    """Tell whether the rows could be a random draw, by their confidence and their classes."""
+    proba, n_labels = inference.proba, len(labelled)
+    ranks = (rankdata(np.c_[proba.max(axis=1), proba], axis=0)[labelled] - 0.5) / len(proba)
+    sigmas = abs(ranks.mean(axis=0) - 0.5) * np.sqrt(12 * n_labels)
+    p_value = 4 * min(ndtr(-sigmas[0]), len(proba.T) * ndtr(-sigmas[1:].max()))
+    return bool(p_value > c.RANDOM_P_VALUE)

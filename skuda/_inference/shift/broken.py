@@ -77,7 +77,8 @@ def _fit_units(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, ...]
     offsets = errors.mean(axis=2) * np.array([0, 0, 1, 1])[:, None]
     misfits = abs(errors - offsets[..., None]).mean(axis=2) / (_spread(source) + 1e-30)
     chosen = (misfits < misfits.min(axis=0) + c.UNIT_MISFIT / 2).argmax(axis=0), range(len(scale))
-    return factors[chosen], offsets[chosen], misfits.min(axis=0) < c.UNIT_MISFIT
+    fits = (misfits.min(axis=0) < c.UNIT_MISFIT) & (_spread(target) > 0)  # a stuck one has no unit
+    return factors[chosen], offsets[chosen], fits
 
 
 def _fit_prior(target: Target, mean: np.ndarray, broken: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -133,7 +134,8 @@ def _wiener_filter(
     decoder = loadings[:, columns] * (1 - own)
     estimates = product(rows, encoder) @ decoder + own * rows[:, columns]
     # An estimate varies less than what it estimates, and would crowd the rows between the classes.
-    gain = np.minimum(np.sqrt(variance[columns] / (estimates.var(axis=0) + 1e-30)), c.MOST_GAIN)
+    reliability = np.sqrt(estimates.var(axis=0) / variance[columns])
+    gain = 1 / reliability.clip(min=1 / c.MOST_GAIN)
     weight, bias = (gain * decoder).T, center[columns] - gain * estimates.mean(axis=0)
     weight, bias, own = (part.astype(np.float32) for part in (weight, bias, gain * own))
-    return Denoiser(columns, encoder, (weight, bias), own)
+    return Denoiser(columns, encoder, (weight, bias), own, reliability.clip(max=1))

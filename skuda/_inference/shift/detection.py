@@ -7,6 +7,7 @@ from scipy.optimize import nnls
 from scipy.special import chdtrc, ndtr
 
 from skuda._constants import CONFIDENCE_SLACK, FOURIER_FEATURES, SEVERAL_CLASSES, SHIFT_P_VALUES
+from skuda._features.algebra import gram
 from skuda._features.arrays import Matrix, normalised, squared_lengths
 from skuda._features.projection import softened
 from skuda._features.samples import Labelled, effective_size
@@ -34,6 +35,7 @@ class ShiftTest:
     variances: np.ndarray  # of each class, summed over the features
     sizes: np.ndarray  # each class's effective rows
     freedom: float  # of the chi-squared law that chance follows
+    class_freedoms: np.ndarray | None = None  # the same for each class alone; None in format 2
 
     def __call__(self, rows: Matrix, counts: np.ndarray) -> Shift:
         """Measure how far the mean of clipped rows lies from the nearest mixture of the classes."""
@@ -42,8 +44,18 @@ class ShiftTest:
         distance = np.square(mean - prior @ self.means).sum()
         variance = prior @ self.variances + 1e-6
         chance = variance / effective_size(counts) + prior**2 @ (self.variances / self.sizes)
-        p_value = chdtrc(self.freedom, self.freedom * distance / chance)
+        freedom = self._freedom_under(prior)
+        p_value = chdtrc(freedom, freedom * distance / chance)
         return Shift(float(p_value), float(max(distance - chance, 0) / variance))
+
+    def _freedom_under(self, prior: np.ndarray) -> float:
+        """One class varies in fewer directions than all do, and so strays further by chance."""
+        if self.class_freedoms is None:
+            return self.freedom
+        usual = normalised(self.sizes)
+        dominance = np.square((prior - usual).clip(min=0) / (1 - usual))
+        excess = (1 / self.class_freedoms - 1 / self.freedom).clip(min=0)
+        return float(1 / (1 / self.freedom + dominance @ excess))
 
 
 def nearest_mixture(class_means: np.ndarray, mean: np.ndarray) -> np.ndarray:
@@ -63,9 +75,18 @@ def fit_shift_test(rows: Matrix, source: Labelled, rng: np.random.Generator) -> 
     seen = sizes * source.class_means(squared_lengths(residuals))
     pooled = seen.sum() / max((sizes - 1).sum(), 1)
     variances = (seen + 2 * pooled) / (sizes + 1)
-    covariance = ((residuals.T * source.weights) @ residuals).astype(float)
-    freedom = np.trace(covariance) ** 2 / (np.square(covariance).sum() + 1e-300)
-    return ShiftTest(frequencies, phases, means, variances, sizes, max(float(freedom), 1))
+    residuals *= np.sqrt(source.weights)[:, None]
+    by_class = np.split(
+        residuals[np.argsort(source.codes)], np.bincount(source.codes).cumsum()[:-1]
+    )
+    freedoms = np.array([_freedom(part) for part in by_class])
+    return ShiftTest(frequencies, phases, means, variances, sizes, _freedom(residuals), freedoms)
+
+
+def _freedom(residuals: np.ndarray) -> float:
+    """Return the degrees of freedom of a mean's squared length (Satterthwaite)."""
+    products = gram(residuals if len(residuals) > FOURIER_FEATURES else residuals.T).astype(float)
+    return max(float(np.trace(products) ** 2 / (np.square(products).sum() + 1e-300)), 1)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ def bound_regret(target: Target, ratios: np.ndarray) -> np.ndarray:
     """Shrink the ratios of the priors until they would cost little on selected rows."""
     proba = target.unadapted
     allowed = REGRET * max(1, 1 / (target.chance * REGRET_ROWS)) ** 2
-    allowed *= np.interp(_narrowing(target, ratios), SELECTION_SIGMAS, (1, 0))
+    allowed *= np.interp(narrowing(target, ratios), SELECTION_SIGMAS, (1, 0))
     best, rows = proba.max(axis=1), np.arange(len(proba))
 
     def is_allowed(power: float) -> bool:
@@ -25,7 +25,7 @@ def bound_regret(target: Target, ratios: np.ndarray) -> np.ndarray:
     return ratios ** next(filter(is_allowed, np.linspace(1, 0, 21).tolist()))
 
 
-def _narrowing(target: Target, ratios: np.ndarray) -> float:
+def narrowing(target: Target, ratios: np.ndarray) -> float:
     """Return how far the score of the class that gained most varies too little, in sigmas.
 
     Label shift mixes the same classes anew, while a filter cuts off one end of each.
