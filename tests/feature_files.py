@@ -27,8 +27,9 @@ def load_text(text, name="f.csv", **options):
 
 def assert_loaded(loaded, X, y):
     features, labels = loaded
+    features = features.toarray() if sparse.issparse(features) else np.asarray(features)
     assert features.dtype == np.float32
-    assert_array_equal(features.toarray() if sparse.issparse(features) else features, X)
+    assert_array_equal(features, X)
     if y is None:
         assert labels is None
     else:

@@ -274,5 +274,95 @@ def test_a_sparse_tensor_stays_sparse(layout):
 
 def test_the_format_that_torch_cannot_open_safely_is_named():
     torch.save(torch.tensor(X), "f.pt", _use_new_zipfile_serialization=False)
-    with pytest.raises(ValueError, match=r"f\.pt: .* format of torch before 1\.6.* save it again"):
+    with pytest.raises(
+        ValueError, match=r"f\.pt: .* legacy format from before 1\.6.* save it again"
+    ):
         load_features("f.pt")
+
+
+def test_named_columns_give_a_frame_that_a_model_matches_by_name():
+    table = frame(X, plan=["a", None, "b"] * 10, label=Y)
+    table.to_csv("f.csv", index=False)
+    table.iloc[:, ::-1].to_parquet("f.parquet")
+    for path in ("f.csv", "f.parquet"):
+        found, labels = load_features(path)
+        pd.testing.assert_frame_equal(found[table.columns[:-1]], table.iloc[:, :-1])
+        assert labels.tolist() == Y.tolist()
+    with pytest.raises(ValueError, match=r"line 2 has 'a' in column 'plan'.*as_frame=True"):
+        load_features("f.csv", as_frame=False)
+
+
+def test_columns_without_names_stay_an_array_unless_asked():
+    pd.DataFrame(X).assign(label=Y).to_csv("f.csv", index=False)
+    assert isinstance(load_features("f.csv")[0], np.ndarray)
+    assert isinstance(load_features("f.csv", as_frame=True)[0], pd.DataFrame)
+
+
+def test_text_among_numbers_is_a_misprint_unless_kept():
+    text = "a,ticket,label\n.5,12,1\n.5,PC 7,2\n.5,14,1\n"
+    with pytest.raises(ValueError, match=r"line 3 has 'PC 7'.*keep='ticket'"):
+        load_text(text)
+    assert load_text(text, keep="ticket")[0].ticket.tolist() == ["12", "PC 7", "14"]
+
+
+@pytest.mark.parametrize("as_vectors", [False, True])
+def test_parquet_as_pandas_saves_it(as_vectors):
+    table = pd.DataFrame({"embedding": list(X)}) if as_vectors else frame(X)
+    table.index = pd.Index(np.arange(30)[::-1] * 7, name="customer")
+    for labels in (["01", "1", "2"] * 10, ["007", "012"] * 15):
+        table.assign(label=pd.Categorical(labels)).to_parquet("f.parquet")
+        assert_loaded(load_features("f.parquet"), X, labels)
+    table.assign(label=pd.Categorical([*NAMES[1:], None])).to_parquet("f.parquet")
+    with pytest.raises(ValueError, match=r"row 29.*missing"):
+        load_features("f.parquet")
+
+
+def test_a_parquet_column_of_tensors():
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(X)
+    parquet.write_table(pa.table({"embedding": tensors, "label": Y}), "f.parquet")
+    assert_loaded(load_features("f.parquet"), X, Y)
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels"),
+    [
+        (".5\t1.5\tmug\n2.5\t3.5\tpen\n", ["mug", "pen"]),
+        (".5,1.5,mug % first, or so\n2.5, 3.5, '5% off'%\n", ["mug", "5% off"]),
+        (""".5,1.5,'5" disk'\n2.5,3.5,'pen\\'s, cap'\n""", ['5" disk', "pen's, cap"]),
+    ],
+)
+def test_arff_rows(rows, labels):
+    head = "@attribute a numeric\n@attribute b numeric\n@attribute class string\n@data\n"
+    assert_loaded(load_text(head + rows, "f.arff"), [[0.5, 1.5], [2.5, 3.5]], labels)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "labels"),
+    [
+        ("f.csv", '"a" "b" "label"\n"1" .5 1.5 "mug"\n"2" 2.5 3.5 "pen"\n', ["mug", "pen"]),
+        ("f.csv", "a,b,label\n.5,1.5,01\n2.5,3.5,1\n", ["01", "1"]),
+        ("f.svm", "1;10.0 1:.5 2:1.5\n2;50.0 1:2.5 2:3.5\n", [1, 2]),
+    ],
+)
+def test_row_names_codes_and_a_number_after_the_label(name, text, labels):
+    assert_loaded(load_text(text, name), [[0.5, 1.5], [2.5, 3.5]], labels)
+
+
+@pytest.mark.parametrize("kind", [sparse.coo_array, sparse.dia_array, sparse.bsr_array])
+def test_every_sparse_format(kind):
+    sparse.save_npz("f.npz", kind(X))
+    assert_loaded(load_features("f.npz"), X, None)
+
+
+def test_labels_in_an_arrays_column_or_under_a_header():
+    np.save("f.npy", np.c_[X, Y])
+    assert_loaded(load_features("f.npy", labels=-1), X, Y)
+    pd.DataFrame({"photo": [f"{n}.jpg" for n in range(30)], "object": NAMES}).to_csv(
+        "y.csv", index=False
+    )
+    assert (
+        load_features("f.npy", labels_file="y.csv", labels="object")[1].tolist() == NAMES.tolist()
+    )

@@ -152,7 +152,7 @@ def test_layouts_that_need_no_argument(text):
         ("x,y\n.5,1\n.5,2.5\n", "labels", None, [[0.5, 1], [0.5, 2.5]], None),
         ("9,.5,1\n4,.5,2\n", "index", True, [[0.5]] * 2, [1, 2]),
         ("400.5,label\n.5,1\n", "header", True, [[0.5]], [1]),
-        ("a,split,y\n.5,train,1\n", "ignore", "split", [[0.5]], [1]),
+        ("a,price,y\n.5,$12,1\n", "ignore", "price", [[0.5]], [1]),
         ("a;y\n1,500;1\n", "decimal", ",", [[1.5]], [1]),
     ],
 )

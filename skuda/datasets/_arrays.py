@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from math import prod
+from numbers import Integral
 from typing import Any
 from zipfile import ZipFile, is_zipfile
 
@@ -25,7 +26,11 @@ _FEATURES_WORD = re.compile(r"(?i)^x|x$|(?<=[\W_])x|features?|feats?|feas?|fts|e
 def _open_npz(request: Request) -> Iterator[Arrays]:
     with request.path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
         request.check_size(sum(member.file_size for member in ZipFile(file).infolist()))
-        yield {"array": sparse.load_npz(request.path)} if "indptr" in arrays else arrays
+        yield (
+            {"array": sparse.load_npz(request.path)}
+            if {"format", "shape", "data"} <= {*arrays}
+            else arrays
+        )
 
 
 @contextmanager
@@ -73,8 +78,9 @@ def _open_torch(request: Request) -> AbstractContextManager[Arrays]:
 
     if not is_zipfile(request.path):
         raise ValueError(
-            "it is damaged, or in the format of torch before 1.6, which cannot be opened safely. "
-            "If you trust it, open it with torch.load(path, weights_only=False) and save it again."
+            "it is damaged, or in torch's legacy format from before 1.6, which cannot be opened "
+            "safely. If you trust it, open it with torch.load(path, weights_only=False) and save "
+            "it again."
         )
     try:
         saved = torch.load(request.path, "cpu", weights_only=True, mmap=True)
@@ -104,6 +110,12 @@ def read_arrays(request: Request) -> Contents:
 
 
 def choose_arrays(arrays: Arrays, request: Request) -> Contents:
+    if isinstance(request.labels, Integral) and len(arrays) == 1:  # a column of the only array
+        (only,) = arrays
+        X = _as_matrix(array := _load(arrays, only), only)
+        if not -X.shape[1] <= (column := int(request.labels)) < X.shape[1]:
+            raise ValueError(f"labels={column} is not one of its {X.shape[1]} columns.")
+        return Contents(X[:, np.delete(np.arange(X.shape[1]), column)], array[:, [column]])
     labels, domains = request.labels, find_name(arrays, "domain_column", request.domain_column)
     unknown = [name for name in arrays if role_of(name) is None and name not in (labels, domains)]
     likely = [*{*unknown} - {_partner(name, arrays) for name in unknown}]

@@ -11,8 +11,10 @@ from skuda.datasets._table import Table, listed
 
 _BLOCK_ROWS = 256
 _ROWS_THAT_REPEAT_A_LABEL = 20
+_ROWS_THAT_SHOW_A_TYPE = 1000
 _OTHER_ROLES = ("labels", "domain_column", "index")
 _DUMMY = re.compile(r"(?i)^(y|label|class|target)_")  # as pd.get_dummies names them
+_LIKE_A_NUMBER = re.compile(r"[^\w]*\d[\d.,' ]*(e[-+]?\d+)?\W*|-?inf", re.I)  # also $1,200 and 5%
 _MAYBE_AN_INDEX = "its first column may be an index. Pass index=True, index=False or labels=0."
 
 
@@ -40,11 +42,11 @@ def choose_columns(table: Table, request: Request) -> Contents:
     if not label_at and len(dummies) > 1 and np.isin(numbers[:, dummies], (0, 1)).all():
         label_at = dummies
     elif unnamed and (whole[columns[-1]] or discrete[columns[0]]):
-        _refuse_text(table, columns[:-1])
+        _refuse_text(table, columns[:-1], request, kept)
         is_class = request.format == "arff" and whole[columns[-1]]  # Weka's convention
-        label_at = [_last_if_labels(table, columns, discrete, is_class)]
+        label_at = [_last_if_labels(table, columns, discrete, is_class, request)]
     columns = [column for column in columns if column not in label_at]
-    _refuse_text(table, columns)
+    _refuse_text(table, columns, request, kept)
     rivals = [column for column in columns if discrete[column]]
     if may_index and not names and rivals == [0] != columns:  # It repeats where frames were joined.
         raise ValueError(_MAYBE_AN_INDEX)
@@ -57,7 +59,8 @@ def choose_columns(table: Table, request: Request) -> Contents:
     X = numbers.reshape(-1)[: len(numbers) * len(columns)].reshape(len(numbers), len(columns))
     for narrow, block in zip(np.split(X, cuts), blocks, strict=True):
         narrow[:] = block.take(columns, axis=1)
-    return Contents(X, y, domains, table.line_numbers)
+    text = [(n, table.exact[c]) for n, c in enumerate(columns) if table.is_text(c)]
+    return Contents(X, y, domains, table.line_numbers, names and [names[c] for c in columns], text)
 
 
 def choose_label_column(table: Table, request: Request) -> Contents:
@@ -102,12 +105,14 @@ def _is_index(values: np.ndarray) -> bool:
     raise ValueError(_MAYBE_AN_INDEX)
 
 
-def _last_if_labels(table: Table, columns: list[int], discrete: np.ndarray, usual: bool) -> int:
+def _last_if_labels(
+    table: Table, columns: list[int], discrete: np.ndarray, usual: bool, request: Request
+) -> int:
     """Return the last column, if it alone could be labels or its format puts them there."""
     last, values = columns[-1], table.values(columns[-1])
     alone = discrete[last] and discrete[columns].sum() == 1
     if not _holds_names(values):
-        _refuse_text(table, [last])
+        _refuse_text(table, [last], request, set())
     likely = usual or (alone and (not table.names or is_number(table.names[last])))
     if likely and len(np.unique(values)) < max(len(values), _ROWS_THAT_REPEAT_A_LABEL):
         return last
@@ -131,13 +136,21 @@ def _refuse_misleading_name(name: str, values: np.ndarray, leads: bool) -> None:
         )
 
 
-def _refuse_text(table: Table, columns: list[int]) -> None:
-    for column in columns:
-        if column in table.exact and (cells := table.exact[column]).dtype.kind == "U":
-            row = np.argmin([cell in MISSING or bool(is_number(cell)) for cell in cells])
+def _refuse_text(table: Table, columns: list[int], request: Request, kept: set[int]) -> None:
+    """Text is a feature in a frame, unless it is mostly numbers, which may be misprinted."""
+    for column in filter(table.is_text, columns):
+        cells = table.exact[column]
+        filled = cells[~np.isin(cells, MISSING)][:_ROWS_THAT_SHOW_A_TYPE]
+        is_misprint = 2 * sum(bool(_LIKE_A_NUMBER.fullmatch(cell)) for cell in filled) >= len(
+            filled
+        )
+        row = np.argmin([cell in MISSING or bool(is_number(cell)) for cell in cells])
+        is_misprint &= not is_number(cells[row]) and column not in kept
+        if request.as_frame is False or is_misprint:
             lines, name = table.line_numbers, table.names[column] if table.names else column
             raise ValueError(
                 f"{f'row {row}' if lines is None else f'line {lines[row]}'} has "
-                f"{cells[row][:40]!r} in column {name!r}, not a number. Correct it, or pass "
-                f"labels={name!r}, domain_column={name!r}, ignore={name!r} or decimal=."
+                f"{str(cells[row])[:40]!r} in column {name!r}, not a number. Correct it, or pass "
+                f"labels={name!r}, domain_column={name!r}, ignore={name!r}, decimal= or, to read "
+                f"it as text, {f'keep={name!r}' if request.as_frame else 'as_frame=True'}."
             )

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 MISSING = ("", "?", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "<NA>")
 is_number = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I).fullmatch
 
+is_code = re.compile(r"0\d+").fullmatch  # such as 007, whose zeros a number would lose
+
 _USUAL_NAMES = {
     "features": r"x|fts|feas?|feats?|features?|embeddings?|data",
     "labels": r"y(true)?|gnd|(class|true)?(label|target|class|category)(e?s)?(ids?|idx|names?)?",
@@ -20,6 +22,8 @@ class Contents(NamedTuple):
     labels: Any = None
     domains: Any = None
     line_numbers: Any = None
+    names: Any = ()  # of the columns of X
+    text: Any = ()  # pairs of a column of X and the text that belongs in it
 
 
 def role_of(name: str) -> str | None:

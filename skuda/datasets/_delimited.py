@@ -16,10 +16,13 @@ from skuda.datasets._table import Table, exact_columns, gather
 Lines = Iterator[tuple[int, str]]
 
 _BLOCK_CHARACTERS = 2**22
-_FIXES = "Correct that line, or pass ignore=, delimiter= or decimal=."
+_FIXES = "Correct that line, or pass ignore=, delimiter=, decimal= or, if it is text, keep=."
 _NO_ROW = re.compile(r'[\s,;|"]*$|#+( |$)')
 _ATTRIBUTE = re.compile(r"""(?im)^@attribute\s+(['"]?)(.+?)\1[\s{]""")
-_SINGLE_QUOTE = re.compile(r"'(?<!\\')(?!(?<=\w')\w)")  # neither escaped nor within a word
+_ARFF_CELL = re.compile(  # quoted in either way or bare, or else the comment that ends a row
+    r"""(['"])((?:\\.|(?!\1)[^\\])*)\1|([^\s,%][^\t,%]*)|%.*|(?<=,)[ ]*(?=,|$)"""
+)
+_HEAD_CELLS = 20_000  # which show the columns that hold text
 # Leaves out 1,234, where the comma could separate thousands.
 _DECIMAL_COMMA = re.compile(r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d+,\d+([eE][-+]?\d+)?")
 
@@ -34,9 +37,20 @@ def _read_arff(lines: Lines, request: Request) -> Table:
     head = "\n".join(line for _, line in takewhile(lambda x: x[1].lower()[:5] != "@data", lines))
     if (first := next(lines, (0, "")))[1].startswith("{"):
         raise ValueError("it is sparse ARFF. Save it as dense ARFF, or as svmlight.")
-    lines = (line for line in chain([first], lines) if line[1])
-    rows = ((n, _SINGLE_QUOTE.sub('"', line).replace(', "', ',"')) for n, line in lines)
+    rows = ((n, _as_csv(line)) for n, line in chain([first], lines) if line)
     return _parse(rows, [name for _, name in _ATTRIBUTE.findall(head)], ",", ".", request)
+
+
+def _as_csv(line: str) -> str:
+    if not any(mark in line for mark in "'\"%\t"):
+        return line
+    cells = (
+        m[3] or re.sub(r"\\(.)", r"\1", m[2] or "")
+        for m in _ARFF_CELL.finditer(line)
+        if m[0][:1] != "%"
+    )
+    quoted = (cell.strip().replace('"', '""') for cell in cells)
+    return ",".join(f'"{cell}"' if _is_text(cell) else cell for cell in quoted)
 
 
 def _read_csv(lines: Lines, request: Request) -> Table:
@@ -54,8 +68,13 @@ def _read_csv(lines: Lines, request: Request) -> Table:
     head, names = head[-len(rows) :], _split(comment, delimiter)  # np.savetxt's header is a comment
     if request.header is False or not 1 < len(names) == len(rows[0]):
         names = []
+    by_name = isinstance(request.labels, str) and request.labels in rows[0]
+    if request.header is None and not names and by_name:
+        request.header = True
     if (request.header and not names) or (request.header is None and _has_header(*rows[:2])):
         names = [name.lstrip("# ") for name in _split(head.pop(0)[1], delimiter)]
+        if {len(row) for row in rows[1:]} == {len(names) + 1} and all(row[-1] for row in rows[1:]):
+            names.insert(0, "")  # R gives the column of row names no name
     return _parse(chain(head, lines), names, delimiter, decimal, request)
 
 
@@ -64,8 +83,10 @@ def _parse(lines: Lines, names: list[str], delimiter: str, decimal: str, request
 
     if (first := next(lines, None)) is None:
         raise ValueError("it has no rows.")
-    cells, line_numbers = _split(first[1], delimiter), list[int]()
-    is_text = [any(map(_is_text, cells[c : c + 1])) for c in range(len(names or cells))]
+    width, line_numbers = len(names or _split(first[1], delimiter)), list[int]()
+    head = [first, *islice(lines, _HEAD_CELLS // width)]
+    rows = [row for _, line in head if len(row := _split(line, delimiter)) == width]
+    is_text = [any(_is_text(row[column]) for row in rows) for column in range(width)]
     exact = exact_columns(names, is_text, request)
     types = {str(c): "string" if c in exact else "float32" for c in range(len(is_text))}
     gaps = [pad + cell for cell in MISSING for pad in ("", " ")]
@@ -85,7 +106,7 @@ def _parse(lines: Lines, names: list[str], delimiter: str, decimal: str, request
                 cause = re.sub(r"Row #(\d+)", lambda m: f"line {at[int(m[1]) - 1]}", str(error))
                 raise ValueError(f"{cause}. {_FIXES}") from error
 
-    table = gather(names, batches(chain([first], lines)), exact, decimal)
+    table = gather(names, batches(chain(head, lines)), exact, decimal)
     return table._replace(line_numbers=np.array(line_numbers))
 
 

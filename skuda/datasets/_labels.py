@@ -6,7 +6,7 @@ import numpy as np
 
 from skuda._core.spelling import composed
 from skuda._features.arrays import dense
-from skuda.datasets._contents import MISSING, abridged, is_number
+from skuda.datasets._contents import MISSING, abridged, is_code, is_number
 
 
 def as_vector(values: Any, n_rows: int, what: str) -> np.ndarray:
@@ -42,7 +42,7 @@ def as_classes(values: np.ndarray, line_numbers: np.ndarray | None) -> np.ndarra
             raise ValueError(f"the label in {place}, {str(values[row])!r}, {fault}")
 
     text = values.astype(str)
-    numeric = all(map(is_number, np.setdiff1d(text, MISSING)))
+    numeric = all(is_number(name) and not is_code(name) for name in np.setdiff1d(text, MISSING))
     missing = np.isin(text, MISSING if numeric else ["", "?"])
     if missing.all():
         return None

@@ -12,12 +12,13 @@ from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+from scipy import sparse
 from scipy.io.matlab import MatReadError
 
 from skuda._core.spelling import warn_of_spellings
 from skuda.datasets._arrays import OPENERS, read_arrays, read_label_array
 from skuda.datasets._columns import choose_columns, choose_label_column
-from skuda.datasets._contents import Contents
+from skuda.datasets._contents import MISSING, Contents
 from skuda.datasets._delimited import read_text
 from skuda.datasets._labels import as_classes, as_vector, rows_of_domain
 from skuda.datasets._parquet import read_parquet
@@ -48,6 +49,7 @@ def load_features(
     labels: Columns = "auto",
     labels_file: str | os.PathLike[str] | None = None,
     features: str | None = None,
+    as_frame: bool | str = "auto",
     domain: Columns = None,
     domain_column: str | int | None = "auto",
     format: str | None = None,
@@ -80,6 +82,9 @@ def load_features(
         A second file, with a label for each row. `labels` then refers to this file.
     features : str, default=None
         The array that holds the features, or the file within a zip.
+    as_frame : bool or "auto", default="auto"
+        Whether `X` is a pandas DataFrame. With "auto" it is if the file names its columns or has
+        text among them, so that the estimators can match the columns by name.
     domain : str, int or list, default=None
         Keep only the rows of this domain, or of these. By default all rows are kept.
     domain_column : str, int or None, default="auto"
@@ -103,9 +108,9 @@ def load_features(
 
     Returns
     -------
-    X : ndarray or CSR matrix of shape (n_rows, n_features), float32
-        Sparse where the file is. ``.npy`` and ``.pt`` are memory-mapped if float32, and so is a
-        float16 ``.npy``, which stays float16.
+    X : DataFrame, ndarray or CSR matrix of shape (n_rows, n_features)
+        Numbers are float32. Sparse where the file is. ``.npy`` and ``.pt`` are memory-mapped if
+        float32, and so is a float16 ``.npy``, which stays float16.
     y : ndarray of shape (n_rows,) or None
         Integers or text, never renumbered. None where the file has no labels.
 
@@ -121,6 +126,8 @@ def load_features(
     ([[0.5, 1.5], [2.5, 0.25]], [3, 1])
     """
     arguments = dict(locals())
+    if as_frame not in (True, False, "auto"):
+        raise ValueError(f"as_frame must be True, False or 'auto'; got {as_frame!r}.")
     with _reading(arguments | {"labels": labels if labels_file is None else None}) as request:
         if request.format not in _READERS:
             raise ValueError(f"unknown format. Pass format= as one of {', '.join(_READERS)}.")
@@ -137,6 +144,11 @@ def load_features(
                 raise ValueError("it has no domain column. Name one with domain_column=.")
             rows = rows_of_domain(as_vector(found.domains, n_rows, "domains"), domain)
             X = X[rows].astype(np.float32, copy=False)
+        # pandas numbers the columns that have no names, and repeated names cannot be matched.
+        counted = [str(column) for column in range(X.shape[1])]
+        is_named = len(set(found.names)) == X.shape[1] and list(found.names) != counted
+        if as_frame and (as_frame != "auto" or is_named or found.text):
+            X = _as_frame(X, found, rows)
 
     second = {"labels": labels, "encoding": encoding, "max_bytes": max_bytes}
     with _reading(dict.fromkeys(arguments) | second | {"path": labels_file or path}) as request:
@@ -151,6 +163,18 @@ def load_features(
         if (y := as_classes(values, None if lines is None else lines[rows])) is not None:
             warn_of_spellings(y, str(request.path))
         return X, y
+
+
+def _as_frame(X: Any, found: Contents, rows: slice | np.ndarray) -> Any:
+    import pandas as pd
+
+    if sparse.issparse(X):
+        raise ValueError("it is sparse, and as_frame=True would fill it.")
+    frame = pd.DataFrame(X, columns=found.names or None, copy=False)
+    for column, cells in found.text:
+        text = pd.Series(cells[rows], dtype="str")
+        frame.isetitem(column, text.mask(text.isin(MISSING)))
+    return frame
 
 
 @contextmanager

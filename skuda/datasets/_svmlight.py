@@ -1,7 +1,9 @@
 """Read svmlight files."""
 
+import re
 import warnings
 from io import BytesIO
+from typing import IO
 
 import numpy as np
 from scipy import sparse
@@ -10,10 +12,17 @@ from sklearn.datasets import load_svmlight_file
 from skuda.datasets._contents import Contents
 from skuda.datasets._request import Request
 
+_AFTER_THE_LABEL = re.compile(rb"(?m)^([-+\d.]+);\S*")  # as the gas sensors' concentration
+
 
 def read_svmlight(request: Request) -> Contents:
     n_features, zero_based = request.n_features, request.zero_based
-    with request.open(request.features) as stream:
+    with request.open(request.features) as file:
+        stream: IO[bytes] = file
+        if _AFTER_THE_LABEL.search(file.readline()):
+            file.seek(0)
+            stream = BytesIO(_AFTER_THE_LABEL.sub(rb"\1", file.read()))
+        stream.seek(0)
         try:
             X, y = load_svmlight_file(stream, dtype=np.float32, zero_based=True)
         except ValueError, OverflowError:
