@@ -51,7 +51,7 @@ def estimates_and_truths(task: Task) -> list[dict[str, Any]]:
     for case, (model, labels) in cases.items():
         _, batch = judge_batch(model, model._explain(read_batch(model, model, Xt, labels)))
         said = Predictions(model.predict_proba(Xt).argmax(axis=1), before)
-        for name, found in batch.estimates().items():
+        for name, found in batch.estimates.items():
             members, outcomes = as_rate(name, said, classes)
             with np.errstate(invalid="ignore"):
                 truth = (members * outcomes).sum(axis=0, dtype=float) / members.sum(axis=0)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from skuda._transport.estimator import OTClassifier
     from skuda._workflow.adapt import adapt
     from skuda._workflow.audit import Audit
+    from skuda._workflow.monitor.monitor import Monitor
     from skuda._workflow.report import report
     from skuda._workflow.suggest import suggest_rows
 
@@ -19,6 +20,7 @@ __all__ = [
     "Audit",
     "ImplicitAlignmentDANN",
     "LADAClassifier",
+    "Monitor",
     "OTClassifier",
     "adapt",
     "report",
@@ -31,6 +33,7 @@ _HOMES = {
     "Audit": "skuda._workflow.audit",
     "ImplicitAlignmentDANN": "skuda._neural.implicit_alignment.estimator",
     "LADAClassifier": "skuda._neural.lada.estimator",
+    "Monitor": "skuda._workflow.monitor.monitor",
     "OTClassifier": "skuda._transport.estimator",
     "adapt": "skuda._workflow.adapt",
     "report": "skuda._workflow.report",

@@ -196,3 +196,23 @@ USEFUL_LABELS = 20
 USEFUL_GAIN = 0.02
 LOST_RECALL = 0.15
 SETTLED_WIDTH = 0.1  # of an interval for the accuracy
+
+# Streams. Ages are in batches, of which one with few labels counts for less.
+POOLED_ROWS = 256  # a smaller batch is adapted to together with the rows before it
+ROWS_OF_A_BATCH = 64  # a smaller one ages what labels have shown of the accuracy in proportion
+HELD_VALUES = 2**27  # of the batches that can still be labelled
+REMEMBERED_LABELS = 4096
+RESIDUAL_LABELS = 1024  # the latest of them, which correct the adapted model nearby
+RESIDUAL_WIDTH = 10  # e-folds at the median distance
+RESIDUAL_NOISE = 0.3
+LABEL_HALF_LIFE = 4
+LEAST_RECENCY = 0.02
+LOSS_HALF_LIFE = 2.5
+LABELS_OF_A_BATCH = 30  # more of one batch tell little more, as the next batch differs
+STACKING_RIDGE = 0.7  # which holds the experts' weights near the first ones
+STREAM_TREES = 32
+BATCH_SPREAD = 0.05  # of a batch's accuracy, about its confidence and the recent surprise
+SURPRISE_HALF_LIFE = 2
+SURPRISE_LABELS = 15  # which count as much as the belief that there is none
+ALARM_PROBABILITY = 0.8
+HISTORY_BATCHES = 500

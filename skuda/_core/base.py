@@ -178,15 +178,19 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
         return 4 * (12 * width**2 + 3 * n_target * source.labelled.n_classes)
 
     def _fit_target(
-        self, source_model: SourceModel, source: Source | None, target: Target | None
+        self,
+        source_model: SourceModel,
+        source: Source | None,
+        target: Target | None,
+        plain: Inference | None = None,
     ) -> None:
-        """Do all of a fit that follows the source's summary."""
+        """Do all of a fit that follows the source's summary. `plain` is `_explain(target)`."""
         options, seed = settings_of(self, Options), self._seed
         known_prior = self._prior_by_output(options.target_prior, "target_prior")
         inference = reference = None
         if target is not None:
             announce(options.verbose, "Inferring the target")
-            reference = self._explain(target)
+            reference = plain or self._explain(target)
             inference = self._infer(reference)
             if not self._follows_inference():  # such a method reads the rows as they came
                 inference = replace(inference, target=target)
@@ -226,12 +230,8 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
             options.target_prior if use_known_prior else None, "target_prior"
         )
         codes = self._codes(target.labels)
-        if prior is not None and (prior[codes] == 0).any():
-            first = prior[codes].argmin()
-            raise ValueError(
-                f"yt has {target.labels[first]!r} for row {target.labelled[first]}, a class to "
-                "which target_prior gives no share. Change it with set_params, or set it to None."
-            )
+        if prior is not None:
+            validation.refuse_ruled_out(prior[codes], target.labelled, target.labels)
         if options.unknown_label is not None:
             inference = infer_open_set(plain, prior)
         elif prior is not None:

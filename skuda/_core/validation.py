@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -124,6 +124,16 @@ def check_prior(prior: Any, name: str, classes: np.ndarray) -> np.ndarray:
         prior = [given.get(label, 0) for label in labels]
     weights = check_weights(prior, name, len(classes), "class")
     return weights / weights.sum()
+
+
+def refuse_ruled_out(shares: np.ndarray, rows: np.ndarray, labels: Sequence[Any]) -> None:
+    """Take the share that `target_prior` gives to each label's class."""
+    if (shares == 0).any():
+        first = int(shares.argmin())
+        raise ValueError(
+            f"yt has {labels[first]!r} for row {rows[first]}, a class to "
+            "which target_prior gives no share. Change it with set_params, or set it to None."
+        )
 
 
 def add_unknown_label(classes: np.ndarray, label: Any) -> np.ndarray:

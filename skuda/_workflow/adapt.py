@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from skuda._core.base import BaseAdapter
 from skuda._features.threads import own_threads
+from skuda._inference.infer import Inference
 from skuda._inference.target import Target
 from skuda._workflow.batch import estimator_in, read_batch
 
@@ -46,26 +47,34 @@ def adapt(model: Any, Xt: Any, yt: Any = None) -> Any:
     """
     estimator = estimator_in(model, "adapt", must_adapt=True)
     estimator._check_parameters()
-    return _ending_in(model, _adapted(estimator, read_batch(model, estimator, Xt, yt)))
-
-
-def _adapted(estimator: BaseAdapter, target: Target) -> BaseAdapter:
+    target = read_batch(model, estimator, Xt, yt)
     estimator._find_label(target, can_refit=False)
+    if new := estimator._copy()._set_outputs(target.labels):
+        warn_of_new_classes(new)
+    return ending_in(model, adapted_to(estimator, target))
+
+
+def warn_of_new_classes(new: list[Any]) -> None:
+    warnings.warn(f"yt has labels that the source lacks, now new classes: {new}.", stacklevel=3)
+
+
+@own_threads()
+def adapted_to(
+    estimator: BaseAdapter, target: Target, plain: Inference | None = None
+) -> BaseAdapter:
     adapted = estimator._copy()
-    if new := adapted._set_outputs(target.labels):
-        warnings.warn(f"yt has labels that the source lacks, now new classes: {new}.", stacklevel=3)
-    with own_threads():
-        adapted._fit_target(target.source, None, target)
+    adapted._set_outputs(target.labels)
+    adapted._fit_target(target.source, None, target, plain)
     return adapted
 
 
-def _ending_in(model: Any, estimator: BaseAdapter) -> Any:
+def ending_in(model: Any, estimator: BaseAdapter) -> Any:
     """Return a copy of the model, without its searches, that ends in the given estimator."""
     if hasattr(model, "best_estimator_"):
-        return _ending_in(model.best_estimator_, estimator)
+        return ending_in(model.best_estimator_, estimator)
     if not isinstance(model, Pipeline):
         return estimator
     *earlier, (name, last) = model.steps
     pipeline = copy.copy(model)
-    pipeline.steps = [*copy.deepcopy(earlier), (name, _ending_in(last, estimator))]
+    pipeline.steps = [*copy.deepcopy(earlier), (name, ending_in(last, estimator))]
     return pipeline

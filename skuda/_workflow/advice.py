@@ -21,7 +21,6 @@ def advise(
     found: Report,
     estimator: BaseAdapter,
     batch: Batch,
-    estimates: dict[str, Estimate],
     shifts: np.ndarray,
     spreads: np.ndarray,
 ) -> list[str]:
@@ -41,7 +40,7 @@ def advise(
             "through the same preprocessing."
         )
 
-    vanished = estimates["shares"].rate[: len(source_shares)] < c.VANISHED * source_shares
+    vanished = batch.estimates["shares"].rate[: len(source_shares)] < c.VANISHED * source_shares
     vanished &= source_shares * target.X.shape[0] >= c.ANCHOR_ROWS
     if vanished.any():
         hidden = " Moved features can also hide a class: look for its rows." * shifted
@@ -64,12 +63,17 @@ def advise(
             f"Different ways of adapting disagree on {1 - agreement:.0%} of the rows, so a whole "
             "group of rows may have the wrong class."
         )
-    accuracy = estimates["accuracy"]
+    return advice
+
+
+def next_steps(found: Report, estimator: BaseAdapter, batch: Batch) -> list[str]:
+    inference, accuracy, advice = batch.inference, batch.estimates["accuracy"], []
+    shifted = inference.target.original.shift.certainty > 0
     if (lost := inference.accuracy - accuracy.rate.item()) > c.USEFUL_GAIN:
         means = "adapt(model, Xt)" if estimator._follows_inference() else "AdaptedClassifier"
         advice.append(f"{means} would probably gain about {100 * lost:.0f} points on this batch.")
     if getattr(estimator, "predict_for", None) == "accuracy":
-        advice += _on_lost_recall(estimator, batch, estimates["recall"])
+        advice += _on_lost_recall(estimator, batch, batch.estimates["recall"])
 
     unaided = replace(accuracy, evidence=replace(accuracy.evidence, size=np.zeros(1)))
     advice += _on_concept_drift(

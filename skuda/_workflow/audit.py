@@ -10,11 +10,13 @@ import numpy as np
 from skuda._core.machine import draw_seed
 from skuda._core.parameters import COUNT_OR_ZERO, check_share
 from skuda._features.arrays import one_hot
+from skuda._features.threads import own_threads
 from skuda._inference.intervals.quantities import QUANTITIES, Predictions
 from skuda._inference.intervals.survey import Design, Survey
 from skuda._workflow.advice import advise_on_audit
 from skuda._workflow.batch import estimator_in, read_batch
 from skuda._workflow.findings import Report, as_fields, listed
+from skuda._workflow.judgement import judge_batch
 from skuda._workflow.labels import read_labels
 from skuda._workflow.report import adding_up, describe, shares_differ
 
@@ -55,7 +57,9 @@ class Audit:
     def __init__(self, model: Any, Xt: Any, random_state: Any = None) -> None:
         estimator, seed = estimator_in(model, "Audit", must_adapt=False), draw_seed(random_state)
         target = read_batch(model, estimator, Xt, None)
-        self._unlabelled = describe(model, estimator, target, 0.9)
+        with own_threads():
+            judged = judge_batch(estimator, estimator._explain(target))
+            self._unlabelled = describe(model, estimator, *judged, confidence=0.9)
         unadapted = target.known_for_all()
         proba = estimator._by_class(estimator._proba(target.X, unadapted, "Xt"))
         if unadapted is None:

@@ -9,7 +9,7 @@ from skuda._features.frames import in_order
 from skuda._features.threads import own_threads
 from skuda._inference.labels.active import were_suggested
 from skuda._inference.target import Target
-from skuda._workflow.labels import could_mean_the_index, read_labels
+from skuda._workflow.labels import AMBIGUOUS_KEYS, could_mean_the_index, read_labels
 from skuda.model_selection._fitting import steps_of, transform_for_last_step
 
 
@@ -56,9 +56,5 @@ def read_batch(model: Any, estimator: BaseAdapter, Xt: Any, yt: Any) -> Target:
         if could_mean_the_index(yt, index):
             plain = estimator._explain(Target(X, source, summary, user_proba))
             if not were_suggested(estimator._infer(plain), np.array(list(yt))):
-                raise ValueError(
-                    "The keys of yt could be positions in Xt or values of its index, which are "
-                    "other rows. Pass a Series: pd.Series(yt) if they are the index, and "
-                    "pd.Series(yt.values(), Xt.index[list(yt)]) if they are positions."
-                )
+                raise ValueError(AMBIGUOUS_KEYS)
         return Target(X, source, summary, user_proba, rows, labels)

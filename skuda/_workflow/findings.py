@@ -68,9 +68,6 @@ class Report:
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
     def _repr_html_(self) -> str:
-        def tagged(tag: str, texts: Iterable[str]) -> str:
-            return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
-
         head, *body = self._table()
         rows = "".join(f"<tr>{tagged('td', cells)}</tr>" for cells in body)
         return (
@@ -88,13 +85,13 @@ class Report:
             basis = f"The ranges rest on a random sample, and hold about {level} of the time."
         return [
             f"{self.n_rows:,} rows, {self.n_labels or 'none'} labelled. {basis}",
-            " ".join(self._changes()),
+            " ".join(self.changes()),
             f"Accuracy: about {self.accuracy:.0%} ({low:.0%} to {high:.0%}).",
             f"Gain over not adapting: about {100 * self.gain:+z.0f} points "
             f"({100 * least:+z.0f} to {100 * most:+z.0f}).",
         ]
 
-    def _changes(self) -> list[str]:
+    def changes(self) -> list[str]:
         broken = list(self.broken_columns.items())
         said = [EXPLANATIONS[self.explanation]]
         said += [f"Column {one_line(name)} {fault}." for name, fault in broken[:LISTED_NAMES]]
@@ -143,6 +140,10 @@ def as_fields(
             ends = np.vstack([ends, (0, name != "shares")])
             found |= {name: value[outputs], f"{name}_interval": ends[outputs]}
     return found
+
+
+def tagged(tag: str, texts: Iterable[str]) -> str:
+    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
 
 
 def listed(names: Iterable[Any], last_word: str) -> str:

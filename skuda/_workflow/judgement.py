@@ -12,8 +12,13 @@ from skuda._inference.intervals.quantities import Predictions
 from skuda._inference.shift.explanations import beliefs
 
 
-def judge_batch(estimator: BaseAdapter, plain: Inference) -> tuple[BaseAdapter, Batch]:
-    """Return a copy of the estimator with the batch's classes, and the batch in its outputs."""
+def judge_batch(
+    estimator: BaseAdapter, plain: Inference, served: np.ndarray | None = None
+) -> tuple[BaseAdapter, Batch]:
+    """Return a copy of the estimator with the batch's classes, and the batch in its outputs.
+
+    `served` stands in for the estimator's probabilities of all rows, in the order of its classes.
+    """
     target, original, judge = plain.target, plain.target.original, estimator._copy()
     added = np.setdiff1d(estimator.classes_, estimator._declared_classes()).tolist()
     judge._set_outputs([*target.labels, *added])
@@ -21,7 +26,10 @@ def judge_batch(estimator: BaseAdapter, plain: Inference) -> tuple[BaseAdapter, 
         judge._codes(estimator.classes_[estimator._columns].tolist()),
         len(judge._columns),
     )
-    own = estimator._proba(original.block, original.unadapted, "Xt")
+    if served is None:
+        own = estimator._proba(original.block, original.unadapted, "Xt")
+    else:
+        own = served[np.ix_(target.rows, estimator._columns)]
     said = np.zeros((len(own), width), np.float32)
     said[:, outputs] = own
 

@@ -9,6 +9,11 @@ import numpy as np
 from skuda._core.spelling import composed, spelling
 from skuda._features.arrays import to_host
 
+AMBIGUOUS_KEYS = (
+    "The keys of yt could be positions in Xt or values of its index, which are other rows. Pass a "
+    "Series: pd.Series(yt) if they are the index, and pd.Series(yt.values(), Xt.index[list(yt)]) "
+    "if they are positions."
+)
 _FORMS = "Pass a dict from a row's position to its label, such as dict(zip(rows, labels))."
 
 

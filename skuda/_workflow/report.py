@@ -14,12 +14,12 @@ from skuda._core.base import BaseAdapter
 from skuda._core.parameters import check_share
 from skuda._features.samples import effective_size
 from skuda._features.threads import own_threads
+from skuda._inference.intervals.batch import Batch
 from skuda._inference.intervals.quantities import QUANTITIES
 from skuda._inference.intervals.weights import SPREADS
 from skuda._inference.shift.columns import column_changes
 from skuda._inference.shift.explanations import broken_columns, explain
-from skuda._inference.target import Target
-from skuda._workflow.advice import advise
+from skuda._workflow.advice import advise, next_steps
 from skuda._workflow.batch import estimator_in, read_batch
 from skuda._workflow.findings import Report, as_fields
 from skuda._workflow.judgement import judge_batch
@@ -83,14 +83,18 @@ def report(model: Any, Xt: Any, yt: Any = None, confidence: float = 0.9) -> Repo
     """
     estimator = estimator_in(model, "report", must_adapt=False)
     check_share(confidence, "confidence")
-    return describe(model, estimator, read_batch(model, estimator, Xt, yt), confidence)
+    target = read_batch(model, estimator, Xt, yt)
+    with own_threads():
+        judge, batch = judge_batch(estimator, estimator._explain(target))
+        found = describe(model, estimator, judge, batch, confidence)
+        return replace(found, advice=found.advice + next_steps(found, estimator, batch))
 
 
-@own_threads()
-def describe(model: Any, estimator: BaseAdapter, target: Target, confidence: float) -> Report:
-    plain = estimator._explain(target)
-    judge, batch = judge_batch(estimator, plain)
-    estimates = batch.estimates()
+def describe(
+    model: Any, estimator: BaseAdapter, judge: BaseAdapter, batch: Batch, confidence: float
+) -> Report:
+    """Return the report, with the advice that concerns the batch itself."""
+    plain, target, estimates = batch.plain, batch.plain.target.original, batch.estimates
 
     def at(name: str, level: float) -> tuple[np.ndarray, np.ndarray]:
         return estimates[name].value(SPREADS[name]), estimates[name].interval(SPREADS[name], level)
@@ -137,7 +141,7 @@ def describe(model: Any, estimator: BaseAdapter, target: Target, confidence: flo
         advice=[],
         **as_fields(values, outputs),
     )
-    return replace(found, advice=advise(found, estimator, batch, estimates, shifts, spreads))
+    return replace(found, advice=advise(found, estimator, batch, shifts, spreads))
 
 
 def adding_up(shares: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from skuda._constants import CALIBRATION_SLACK, LABELS_HALVE, PRIOR_PULL
 from skuda._features.arrays import normalised, one_hot, widened
 from skuda._features.samples import effective_size
 from skuda._inference.infer import Inference
-from skuda._inference.intervals.estimate import Estimate, Evidence, angle
+from skuda._inference.intervals.estimate import Estimate, Evidence, angle, sharing_drift
 from skuda._inference.intervals.quantities import (
     QUANTITIES,
     Predictions,
@@ -36,8 +36,11 @@ class Batch:
     codes: np.ndarray  # of the labelled rows
     learnt: float  # the part of those labels that the model was adapted with
 
+    @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        return sharing_drift({name: self._estimate(name) for name in QUANTITIES})
+        return sharing_drift(
+            {name: self._estimate(name) for name in QUANTITIES}, SPREADS["accuracy"]
+        )
 
     def _estimate(self, name: str) -> Estimate:
         belief = self.belief if name == "shares" else self._doubtful_belief
@@ -148,7 +151,7 @@ class Batch:
 
     @cached_property
     def _is_random(self) -> bool:
-        return self.inference.label_bias < 0.5 and look_random(self.plain, self._labelled)
+        return self.inference.label_bias < 0.5 and look_random(self.plain.proba, self._labelled)
 
     @cached_property
     def _meta_features(self) -> dict[str, Any]:
@@ -166,12 +169,3 @@ class Batch:
             "shift": np.log(target.shift.size + 3e-3),
             "outside": np.log(share_outside(target) + 0.02),
         }
-
-
-def sharing_drift(estimates: dict[str, Estimate]) -> dict[str, Estimate]:
-    """Labels that refute the expected accuracy refute the model's other estimates too."""
-    drift = estimates["accuracy"].drift(SPREADS["accuracy"]).item()
-    return {
-        name: replace(found, evidence=replace(found.evidence, least_drift=drift))
-        for name, found in estimates.items()
-    }

@@ -6,7 +6,7 @@ are laid off in the rate's arcsine, which evens out its variance.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -70,13 +70,13 @@ class Estimate:
         return np.round(ends + 1e-9 * SIDES, 12)
 
     def _overall(self, angles: np.ndarray) -> np.ndarray:
-        return self.known[..., None] + self.span[..., None] * _rate(angles)
+        return self.known[..., None] + self.span[..., None] * from_angle(angles)
 
     def _by_model(self, spread: Spread, tail: float) -> np.ndarray:
         """Return the angles of both ends, from the probabilities alone."""
         scores = sum(np.multiply.outer(self.meta_features[name], spread[name]) for name in spread)
         reach = np.asarray(self.exposure)[..., None] * np.exp(scores) * stdtrit(SHIFT_FREEDOM, tail)
-        by_shift = _rate(angle(self.extremes) + SIDES * reach) - self.extremes
+        by_shift = from_angle(angle(self.extremes) + SIDES * reach) - self.extremes
         by_chance = ndtri(tail) * self.chance[..., None]
         return angle(self.extremes + SIDES * np.hypot(by_shift, by_chance))
 
@@ -110,9 +110,18 @@ class Estimate:
         )
 
 
+def sharing_drift(estimates: dict[str, Estimate], spread: Spread) -> dict[str, Estimate]:
+    """Labels that refute the expected accuracy refute the model's other estimates too."""
+    drift = estimates["accuracy"].drift(spread).item()
+    return {
+        name: replace(found, evidence=replace(found.evidence, least_drift=drift))
+        for name, found in estimates.items()
+    }
+
+
 def angle(rate: Any) -> np.ndarray:
     return np.arcsin(np.sqrt(np.clip(rate, 0, 1)))
 
 
-def _rate(angles: np.ndarray) -> np.ndarray:
+def from_angle(angles: np.ndarray) -> np.ndarray:
     return np.sin(angles.clip(0, np.pi / 2)) ** 2

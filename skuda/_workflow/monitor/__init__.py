@@ -1,0 +1,1 @@
+"""`Monitor`: its records of the batches, its experts, its reports and its page."""

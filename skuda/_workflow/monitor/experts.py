@@ -1,0 +1,105 @@
+"""The mixture of experts with which a monitor predicts."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from skuda._constants import COLUMN_ROWS
+from skuda._core.base import BaseAdapter
+from skuda._features.arrays import Matrix, normalised
+from skuda._features.blocks import by_rows
+from skuda._features.projection import Projection
+from skuda._features.samples import subsample
+from skuda._inference.infer import Inference
+from skuda._inference.target import Target
+from skuda._model.model import Model
+from skuda._model.parts import KernelRegression
+from skuda._workflow.adapt import adapted_to
+from skuda._workflow.monitor.learners import Learners, fit_residuals, stacking_weights
+from skuda._workflow.monitor.records import EXPERTS, Stream, in_classes
+
+REACH = 3  # times the source's range, as a stream drifts beyond it
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """What the labels have taught, as plain arrays."""
+
+    weights: np.ndarray
+    residuals: KernelRegression | None = None
+    learners: Learners | None = None
+
+
+@dataclass(frozen=True)
+class Experts:
+    classes: np.ndarray
+    given: BaseAdapter
+    adapted: BaseAdapter
+    learnt: Learnt
+
+    @classmethod
+    def fit(cls, given: BaseAdapter, stream: Stream, plain: Inference | None = None) -> Self:
+        """`plain` is the inference of the pool, if that is at hand and the pool has no labels."""
+        memory = stream.fair_labels()
+        found = cls(stream.classes, given, given, Learnt(stacking_weights(memory)))
+        if (pool := stream.pool) is None:
+            return found
+        target = _pooled_target(given, stream) if plain is None else plain.target.original
+        found = replace(found, adapted=adapted_to(given, target, plain))
+        if not memory:
+            return found
+        first = tuple(pool.places[0])  # the adapted model has learnt the labels from there on
+        earlier = [each for each in memory if (each.number, 0) < first]
+        rows = subsample(len(pool.places), COLUMN_ROWS[1], target.rng())
+        center = found.features(pool.X, rows).mean(axis=0)
+        learnt = Learnt(
+            found.learnt.weights,
+            fit_residuals(earlier, stream.classes) if earlier else None,
+            Learners.fit(memory, center, given._seed),
+        )
+        return replace(found, learnt=learnt)
+
+    def features(self, X: Matrix, rows: np.ndarray | None = None) -> np.ndarray:
+        source, repair = self.given._model.source, self.adapted._model.repair
+        assert source is not None
+        own = source.view.projection
+        projection = Projection(REACH * own.low, REACH * own.high, own.axes)
+        return Model(0, source, None, projection, repair=repair).features(X, "X", rows)
+
+    def __call__(self, X: Matrix, user_proba: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows' features, and probabilities by expert, row and class."""
+        given, adapted = (
+            in_classes(
+                model._by_class(model._proba(X, user_proba, "X")), model.classes_, self.classes
+            )
+            for model in (self.given, self.adapted)
+        )
+        Z, residuals, learners = self.features(X), self.learnt.residuals, self.learnt.learners
+        proba = np.stack([given, *[adapted] * (len(EXPERTS) - 1)])
+        if residuals is not None:
+            corrected = adapted + by_rows(residuals, Z, width=len(residuals.centers))
+            proba[EXPERTS.index("corrected")] = normalised(corrected.clip(min=1e-6))
+        if learners is not None:
+            own = by_rows(lambda part: learners(part).swapaxes(0, 1), Z).swapaxes(0, 1)
+            proba[-len(own) :] = in_classes(own, learners.classes, self.classes)
+        return Z, proba
+
+
+def _pooled_target(given: BaseAdapter, stream: Stream) -> Target:
+    pool, source, summary = stream.pool, given._model.source, given._summary
+    assert pool is not None
+    assert source is not None
+    assert summary is not None
+    known: dict[int, Any] = {}
+    for record in stream.records:
+        if len(record.rows) and len(pooled := np.flatnonzero(pool.places[:, 0] == record.number)):
+            rows = record.rows - pool.places[pooled[0], 1]
+            known |= zip(
+                (pooled[0] + rows[rows >= 0]).tolist(),
+                record.labels[rows >= 0].tolist(),
+                strict=True,
+            )
+    return Target(
+        pool.X, source, summary, pool.user_proba, np.array(list(known), int), list(known.values())
+    )
