@@ -1,7 +1,7 @@
 """The mixture of experts with which a monitor predicts."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -49,9 +49,9 @@ class Experts:
         found = replace(found, adapted=adapted_to(given, target, plain))
         if not memory:
             return found
-        first = tuple(pool.places[0])  # the adapted model has learnt the labels from there on
-        earlier = [each for each in memory if (each.number, 0) < first]
-        rows = subsample(len(pool.places), COLUMN_ROWS[1], target.rng())
+        # The adapted model has learnt the latest batch's labels.
+        earlier = [each for each in memory if each.number < stream.n_batches - 1]
+        rows = subsample(pool.X.shape[0], COLUMN_ROWS[1], target.rng())
         center = found.features(pool.X, rows).mean(axis=0)
         learnt = Learnt(
             found.learnt.weights,
@@ -91,15 +91,10 @@ def _pooled_target(given: BaseAdapter, stream: Stream) -> Target:
     assert pool is not None
     assert source is not None
     assert summary is not None
-    known: dict[int, Any] = {}
-    for record in stream.records:
-        if len(record.rows) and len(pooled := np.flatnonzero(pool.places[:, 0] == record.number)):
-            rows = record.rows - pool.places[pooled[0], 1]
-            known |= zip(
-                (pooled[0] + rows[rows >= 0]).tolist(),
-                record.labels[rows >= 0].tolist(),
-                strict=True,
-            )
-    return Target(
-        pool.X, source, summary, pool.user_proba, np.array(list(known), int), list(known.values())
-    )
+    rows, labels = np.empty(0, int), []
+    if (latest := stream.records[-1:]) and latest[0].number == stream.n_batches - 1:
+        rows, labels = (
+            latest[0].rows + pool.X.shape[0] - len(latest[0].Z),
+            latest[0].labels.tolist(),
+        )
+    return Target(pool.X, source, summary, pool.user_proba, rows, labels)

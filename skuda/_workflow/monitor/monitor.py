@@ -117,8 +117,8 @@ class Monitor:
     def _observed(self, target: Target, index: np.ndarray | None) -> _State:
         given, stream = self._state.given, self._state.stream
         rows, number = np.arange(target.X.shape[0]), stream.n_batches
-        X, places = read_rows(target.X, rows, "X"), np.c_[np.full(len(rows), number), rows]
-        pool = Pool(X, target.user_proba, places).after(stream.pool)
+        X = read_rows(target.X, rows, "X")
+        pool = Pool(X, target.user_proba).after(stream.pool)
         time = stream.time + min(len(rows) / ROWS_OF_A_BATCH, 1)
         stream = replace(stream, n_batches=number + 1, time=time, pool=pool)
 

@@ -35,7 +35,7 @@ def as_page(stream: Stream, latest: Report, least: float | None) -> str:
     status = f"The accuracy on batch {numbers[-1]} is about {_range(latest)}."
     if least is not None:
         verdict = "Alarm: it is probably" if alarms[-1] else "No alarm: it is not known to be"
-        status += f" {verdict} below the minimum of {least:.0%}."
+        status += f" {verdict} below the minimum of {100 * least:g}%."
     marks = " The dashed line is the minimum, and red dots are alarms." * (least is not None)
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><title>Model monitor</title>

@@ -17,15 +17,14 @@ EXPERTS = "given", "adapted", "corrected", "kernel", "forest", "centred"
 
 @dataclass(frozen=True)
 class Pool:
-    """The latest rows, as the model reads them."""
+    """The latest rows, as the model reads them. They end with the latest batch."""
 
     X: Matrix
     user_proba: np.ndarray | None
-    places: np.ndarray  # each row's batch, and its position there
 
     def after(self, earlier: Self | None) -> Self:
         """Top up a small batch with the rows before it."""
-        if earlier is None or (lacking := c.POOLED_ROWS - len(self.places)) <= 0:
+        if earlier is None or (lacking := c.POOLED_ROWS - self.X.shape[0]) <= 0:
             return self
 
         def joined(old: Any, new: Any) -> Any:

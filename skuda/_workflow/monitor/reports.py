@@ -103,10 +103,10 @@ def advice_for(found: Report, least: float | None, stream: Stream) -> list[str]:
         [],
         any(stream.time - each.time < 2 * c.SURPRISE_HALF_LIFE for each in stream.memory),
     )
-    if is_below(found, least):
+    if least is not None and is_below(found, least):
         advice.append(
-            f"The accuracy is probably below {least:.0%}. Have a person check the predictions, "
-            "and label more rows of the latest batch, from which the monitor learns."
+            f"The accuracy is probably below {100 * least:g}%. Have a person check the "
+            "predictions, and label more rows of the latest batch, from which the monitor learns."
         )
     if stream.memory and stream.memory[-1] not in stream.fair_labels():
         advice.append(
