@@ -78,8 +78,13 @@ class Experts:
         Z, residuals, learners = self.features(X), self.learnt.residuals, self.learnt.learners
         proba = np.stack([given, *[adapted] * (len(EXPERTS) - 1)])
         if residuals is not None:
-            corrected = adapted + by_rows(residuals, Z, width=len(residuals.centers))
-            proba[EXPERTS.index("corrected")] = normalised(corrected.clip(min=1e-6))
+            errors = by_rows(residuals, Z, width=len(residuals.centers))
+            # A new class takes its part from all the others, whichever it is mistaken for today.
+            is_new = ~np.isin(self.classes, self.given.classes_)
+            new = (adapted + errors).clip(0, 1) * is_new
+            known = normalised((adapted + errors).clip(min=1e-6) * ~is_new)
+            rest = (1 - new.sum(axis=1, keepdims=True)).clip(min=0)
+            proba[EXPERTS.index("corrected")] = normalised(new + rest * known)
         if learners is not None:
             own = by_rows(lambda part: learners(part).swapaxes(0, 1), Z).swapaxes(0, 1)
             proba[-len(own) :] = in_classes(own, learners.classes, self.classes)
