@@ -55,6 +55,11 @@ def use_whole_workflow() -> None:
     model = skuda.adapt(model, Xt, labels)
     assert model.score(Xt, yt) > 0.8
     assert str(skuda.report(model, Xt))
+    audit, monitor = skuda.Audit(model, Xt), skuda.Monitor(model)
+    audit.label({row: yt[row] for row in audit.draw(50)})
+    assert audit.report().accuracy > 0.7
+    monitor.label(monitor.observe(Xt), labels)
+    assert np.mean(monitor.predict(Xt) == yt) > 0.8
 
 
 def compare(path: Path, saved: dict) -> None:

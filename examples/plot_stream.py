@@ -3,7 +3,8 @@ A saved model follows a drifting stream
 =======================================
 
 Fit once, save the model and let the source go. Each week the sensors drift a little more and one
-class grows. The saved model is adapted to each batch, and a report says how far to trust it.
+class grows. A monitor adapts to each batch, learns from ten labels that come a week late, and says
+how far to trust it.
 """
 
 import pickle
@@ -11,7 +12,7 @@ import pickle
 import matplotlib.pyplot as plt
 import numpy as np
 
-from skuda import AdaptedClassifier, adapt, report
+from skuda import AdaptedClassifier, Monitor
 from skuda.plot import ReportsDisplay
 
 rng = np.random.default_rng(0)
@@ -31,16 +32,21 @@ saved = pickle.dumps(AdaptedClassifier(random_state=0).fit(Xs, ys, Xs))
 del Xs, ys
 
 # %%
-# In production. The true states are used only to score.
+# In production. Apart from ten rows a week, the true states are used only to score.
 
-model, reports = pickle.loads(saved), []
+model = pickle.loads(saved)
+monitor, reports, late_labels = Monitor(model, min_accuracy=0.85), [], None
 print("week   saved  adapted")
 for week in range(1, 9):
+    if late_labels is not None:
+        monitor.label(*late_labels)
     batch, truth = readings(500, week)
-    current = adapt(model, batch)
-    reports.append(report(current, batch))
-    print(f"{week:<4}{model.score(batch, truth):8.1%}{current.score(batch, truth):9.1%}")
+    late_labels = monitor.observe(batch), dict(enumerate(truth[:10]))
+    reports.append(monitor.report())
+    accuracy = np.mean(monitor.predict(batch) == truth)
+    print(f"{week:<4}{model.score(batch, truth):8.1%}{accuracy:9.1%}")
 
-print(f"\n{reports[-1]}")
+print(f"\n{reports[-1]}\n\nAlarm: {monitor.alarm}")
+print(monitor.history()[["labels", "accuracy", "alarm", "explanation"]])
 display = ReportsDisplay(reports).plot()
 plt.show()

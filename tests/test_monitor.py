@@ -93,8 +93,11 @@ def test_a_new_class_is_learnt_and_kept(model):
     with pytest.warns(UserWarning, match=r"new classes: \['wasp'\]"):
         monitor.label(monitor.observe(X), dict(enumerate(y[:80])))
     assert np.mean(monitor.predict(X) == y) > 0.9
-    monitor.observe((later := with_wasps(2))[0])
-    assert np.mean(monitor.predict(later[0]) == later[1]) > 0.85
+    for seed, least in [(2, 0.8), (3, 0.9)]:  # the source's classes alone would score 0.72
+        X, y = with_wasps(seed)
+        number = monitor.observe(X)
+        assert np.mean(monitor.predict(X) == y) > least
+        monitor.label(number, dict(enumerate(y[:40])))
     assert monitor.report().classes.tolist() == monitor.classes_.tolist() == [*NAMES, "wasp"]
     assert monitor.history()["share[wasp]"].iloc[-1] > 0.1
 

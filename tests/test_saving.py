@@ -6,6 +6,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from estimators import ALL, every_estimator, inferring, quick
@@ -13,6 +14,7 @@ from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier
 
 from skuda import AdaptedClassifier, LADAClassifier, OTClassifier, adapt, report, suggest_rows
+from skuda._features.encoding import Encoding
 from skuda._model import saving
 
 SAVED = Path(__file__).parent / "saved"
@@ -128,3 +130,18 @@ def test_format_2_keeps_its_summary_of_the_source(cls):
     assert report(model, Xt).features_moved
     assert len(suggest_rows(model, Xt, 3)) == 3
     assert adapt(model, Xt).score(Xt, saved["labels"]) > 0.8
+
+
+def test_format_2_encodes_a_users_table_as_it_did():
+    plans = np.array(["pro", "nan", "2.0"])
+    old = {
+        "medians": np.float32([40]),
+        "categories": (plans, None, np.array([], str)),
+        "names": np.array(["age", *(f"plan={plan}" for plan in plans)]),
+    }
+    state = saving.upgraded({"_saved_format": 2, "fitted": {"_encoding": old}})
+    encoding = saving.from_plain(state["fitted"]["_encoding"], Encoding)
+    frame = pd.DataFrame({"plan": ["pro", None, 2.0, "new"], "age": [1, 2, None, 4], "id": "x"})
+    expected = [[1, 1, 0, 0], [2, 0, 1, 0], [40, 0, 0, 1], [4, 0, 0, 0]]
+    assert encoding(frame)[:].tolist() == expected
+    assert encoding.names[:2].tolist() == ["plan", "age"]

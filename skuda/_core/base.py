@@ -65,12 +65,13 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
 
         Parameters
         ----------
-        X, Xs : array-like, sparse matrix or tensor of shape (n_source, n_features)
-            Source features, under either name.
+        X, Xs : array-like, frame, sparse matrix or tensor of shape (n_source, n_features)
+            Source features, under either name. They may have gaps and, in a frame, text and dates.
         y, ys : array-like of shape (n_source,)
             Source labels, under either name.
-        Xt : array-like, sparse matrix or tensor of shape (n_target, n_features), default=None
-            Target features. In a pipeline they pass through the same fitted steps as the source.
+        Xt : the same, of shape (n_target, n_features), default=None
+            Target features. A frame's columns are matched by name. In a pipeline they pass through
+            the same fitted steps as the source.
             Without them the model is trained on the source alone, with a warning.
         sample_weight : array-like of shape (n_source,), default=None
             Relative weights of the source rows. A row of weight zero is left out.

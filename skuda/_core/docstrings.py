@@ -93,6 +93,8 @@ history_ : list of dict
     The mean losses and discriminator outputs between records, and the estimated shares.
 n_iter_ : int
     Training steps taken.
+encodings_ : dict
+    What is done with each column of the input, by its name or its position.
 n_features_in_ : int
     The number of features.
 feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -28,7 +28,9 @@ def advise(
     shifted, source_shares = target.original.shift.certainty > 0, target.view.prior
     if found.broken_columns:
         advice.append("Check how the batch was made, and mend the columns named above there.")
-    if unused := [name for name, way in estimator.encodings_.items() if NAMES_THE_DOMAIN in way]:
+    left_out = {} if estimator._encoding is None else estimator._encoding.left_out
+    columns = np.array([n for n, reason in left_out.items() if reason == NAMES_THE_DOMAIN], int)
+    if unused := estimator._input_names(columns):
         advice.append(
             f"The model does without column {listed(unused, 'and')}, whose values were all but "
             "entirely new in the target that fit saw."

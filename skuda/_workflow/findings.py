@@ -13,7 +13,7 @@ LISTED_NAMES = 5
 WIDTH = 88
 EXPLANATIONS = {
     "none": "Neither the features nor the classes' shares show a change beyond doubt.",
-    "label shift": "The classes' shares changed, and the classes themselves did not move.",
+    "label shift": "The classes' shares changed, or rows were selected in a way that looks so.",
     "selection": "These rows look selected: they are like a part of the source.",
     "broken columns": "Some columns changed, and the others did not.",
     "conditional shift": "The features have moved, and taken the classes with them.",

@@ -129,7 +129,7 @@ def describe(
         n_labels=len(target.labelled),
         confidence=float(confidence),
         audited=False,
-        explanation=explain(plain.target, is_broken, shares_moved),
+        explanation=explain(plain, is_broken, shares_moved),
         features_moved=target.shift.certainty > 0 or is_broken,
         shares_moved=shares_moved,
         classes=estimator.classes_.copy(),

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from skuda._constants import GROSS_FACTOR, QUANTILES, SELECTION_SIGMAS
+from skuda._constants import GROSS_FACTOR, NEARLY_ALL, QUANTILES, SELECTION_SIGMAS
 from skuda._features.arrays import normalised
 from skuda._features.blocks import by_rows
-from skuda._inference.infer import correct_prior
+from skuda._inference.infer import Inference, correct_prior
 from skuda._inference.shift.selection import narrowing
 from skuda._inference.source.marginals import column_quantiles
 from skuda._inference.target import Target
@@ -16,13 +16,12 @@ MOST_OUTSIDE = 0.1  # of a column's values, in a selection that keeps a tenth of
 LEAST_CUT = 0.35  # of a column's values in the source, that a filter on it leaves out
 
 
-def explain(target: Target, has_broken_columns: bool, shares_moved: bool) -> str:
-    """Take the target with its columns mended."""
-    if target.shift.certainty > 0:
+def explain(plain: Inference, has_broken_columns: bool, shares_moved: bool) -> str:
+    if (target := plain.target).shift.certainty > 0:
         is_denoised = target.repair is not None and target.repair.denoiser is not None
         if is_denoised:
             return "broken columns"
-        return "selection" if _is_cut_from_the_source(target) else "conditional shift"
+        return "selection" if _is_cut_from_the_source(plain) else "conditional shift"
     if has_broken_columns:
         return "broken columns"
     if narrowing(target, correct_prior(target).ratios) > SELECTION_SIGMAS[1] and shares_moved:
@@ -30,9 +29,11 @@ def explain(target: Target, has_broken_columns: bool, shares_moved: bool) -> str
     return "label shift" if shares_moved else "none"
 
 
-def _is_cut_from_the_source(target: Target) -> bool:
-    """Tell whether every column stays in its range, and one has lost an end of it."""
-    if (marginals := target.summary.marginals) is None or share_outside(target) > MOST_OUTSIDE:
+def _is_cut_from_the_source(plain: Inference) -> bool:
+    """Tell whether the source model still fits, and a column has only lost an end of its range."""
+    target, marginals = plain.target, plain.target.summary.marginals
+    agreement = target.mean(plain.proba.argmax(axis=1) == target.unadapted.argmax(axis=1))
+    if marginals is None or agreement < NEARLY_ALL or share_outside(target) > MOST_OUTSIDE:
         return False
     found, source = column_quantiles(target.block), marginals.quantiles
     lost = ((source < found[:, :1]) | (source > found[:, -1:])).mean(axis=1)

@@ -63,6 +63,8 @@ class Experts:
     def features(self, X: Matrix, rows: np.ndarray | None = None) -> np.ndarray:
         source, repair = self.given._model.source, self.adapted._model.repair
         assert source is not None
+        if repair is not None:  # what passes for noise may be a new class
+            repair = replace(repair, denoiser=None)
         own = source.view.projection
         projection = Projection(REACH * own.low, REACH * own.high, own.axes)
         return Model(0, source, None, projection, repair=repair).features(X, "X", rows)
@@ -77,17 +79,18 @@ class Experts:
         )
         Z, residuals, learners = self.features(X), self.learnt.residuals, self.learnt.learners
         proba = np.stack([given, *[adapted] * (len(EXPERTS) - 1)])
-        if residuals is not None:
-            errors = by_rows(residuals, Z, width=len(residuals.centers))
-            # A new class takes its part from all the others, whichever it is mistaken for today.
-            is_new = ~np.isin(self.classes, self.given.classes_)
-            new = (adapted + errors).clip(0, 1) * is_new
-            known = normalised((adapted + errors).clip(min=1e-6) * ~is_new)
-            rest = (1 - new.sum(axis=1, keepdims=True)).clip(min=0)
-            proba[EXPERTS.index("corrected")] = normalised(new + rest * known)
         if learners is not None:
             own = by_rows(lambda part: learners(part).swapaxes(0, 1), Z).swapaxes(0, 1)
-            proba[-len(own) :] = in_classes(own, learners.classes, self.classes)
+            own = in_classes(own, learners.classes, self.classes)
+            # Only the learners know a new class, and they can tell it from the classes with labels.
+            new = own.mean(axis=0) * ~np.isin(self.classes, self.given.classes_)
+            new *= (adapted @ np.isin(self.classes, learners.classes))[:, None]
+            proba = new + (1 - new.sum(axis=1, keepdims=True)) * proba
+            proba[-len(own) :] = own
+        if residuals is not None:
+            corrected = proba[EXPERTS.index("corrected")]
+            corrected += by_rows(residuals, Z, width=len(residuals.centers))
+            corrected[:] = normalised(corrected.clip(min=1e-6))
         return Z, proba
 
 

@@ -23,7 +23,7 @@ svg .level { stroke: #566; stroke-dasharray: 5 4 } svg circle { fill: #2a6fb0; r
 svg circle.alarm { fill: #c0392b } td.alarm { color: #c0392b; font-weight: 600 }
 table { border-collapse: collapse; width: 100%; font-size: .9em; overflow-wrap: normal }
 th, td { text-align: left; padding: .3em .6em; border-bottom: 1px solid #e2e6ea }
-td:last-child { overflow-wrap: anywhere }
+td { white-space: nowrap } td:last-child { white-space: normal; overflow-wrap: anywhere }
 """
 
 
