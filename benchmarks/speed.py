@@ -58,19 +58,43 @@ def small(folder: Path, scratch: Path) -> None:
     compare("22 data sets, mean", [*OURS, "peers:Plain"], partial(jobs.wide, folder))
     compare("200 rows hashed to 2^20 columns", OURS[:2], jobs.hashed_text)
     show(pd.DataFrame(in_new_process(jobs.workflow, OURS[:2], office)), "Office-31, seconds")
+    show(
+        pd.Series(in_new_process(jobs.search, office)).to_frame("seconds"), "Office-31's first pair"
+    )
+    training(office, ["skuda.baselines:DANNClassifier", *PEERS[2:]], "cpu")
+
+
+def training(tasks: Callable, names: list[str], device: str) -> None:
+    rates = {
+        f"{name.partition(':')[2]}, {threads} threads": in_new_process(
+            jobs.steps_a_second, name, tasks, device, threads=threads
+        )
+        for name in names
+        for threads in (1, 2)
+    }
+    show(pd.DataFrame(rates).T, f"DANN on {device}")
 
 
 def large(folder: Path, scratch: Path) -> None:
-    import torch
-
     files = jobs.write_visda_sized(folder, scratch, "float32")
     visda, unmoved = partial(jobs.saved, files), partial(jobs.unmoved, files)
     compare("VisDA's size", [*OURS, "skuda:OTClassifier", *PEERS], visda)
-    if torch.cuda.is_available():
-        compare(torch.cuda.get_device_name(), OURS, visda, "cuda")
     show(pd.DataFrame(in_new_process(jobs.workflow, OURS[:2], visda)), "VisDA's size, seconds")
     show(pd.DataFrame(in_new_process(jobs.prediction, OURS[:2], visda)), "milliseconds")
     show(pd.DataFrame(in_new_process(jobs.prediction, OURS[1:2], unmoved)), "the same, unmoved")
+
+
+def gpu(folder: Path, scratch: Path) -> None:
+    import torch
+
+    if not torch.cuda.is_available():
+        return
+    office = partial(jobs.office, folder)
+    visda = partial(jobs.saved, jobs.write_visda_sized(folder, scratch, "float32"))
+    for device, name in [("cuda", torch.cuda.get_device_name()), ("cpu", "its host")]:
+        compare(f"Office-31 on {name}", OURS[:2], office, device)
+        compare(f"VisDA's size on {name}", OURS[:2], visda, device)
+        training(office, ["skuda.baselines:DANNClassifier"], device)
 
 
 def extreme(folder: Path, scratch: Path) -> None:
@@ -82,7 +106,7 @@ def extreme(folder: Path, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (small, large, extreme)}
+    parts = {part.__name__: part for part in (small, large, extreme, gpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="with the files of suites.py and shifts.py")
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

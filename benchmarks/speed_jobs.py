@@ -3,10 +3,13 @@
 import pickle
 import pkgutil
 import re
+import subprocess
+import sys
 import threading
 import time
 import timeit
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -15,10 +18,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from shifts import data_sets, draw_shifts
+from sklearn.model_selection import GridSearchCV
 from suites import OFFICE, Task, draw_tasks, load
 
-from skuda import adapt, report, suggest_rows
+from skuda import Audit, Monitor, adapt, report, suggest_rows
 from skuda.datasets import make_shifted_features
+from skuda.metrics import target_scorer
+from skuda.model_selection import NoSplit
 
 VISDA_ROWS = 152_397, 55_388
 BLENDED_FROM = "pacs_art.npz", "pacs_cartoon.npz"
@@ -90,7 +96,7 @@ def fit_and_predict(
 ) -> dict[str, float]:
     make = pkgutil.resolve_name(name)
     params = {"device": device, "random_state": 0} if name.startswith("skuda") else {}
-    Xs, ys, Xt, _ = make_shifted_features(200, 200, 600, random_state=0)
+    Xs, ys, Xt, _ = make_shifted_features(200, 200, 600, shift=0.5, random_state=0)
     make(**{"steps": 10} if name.endswith(":SkadaDANN") else params).fit(Xs, ys, Xt).predict(Xt)
     rows = []
     for task in tasks():
@@ -115,6 +121,9 @@ def workflow(names: list[str], tasks: Callable[[], Iterator[Task]]) -> dict[str,
                 "adapt": lambda: adapt(model, Xt),
                 "suggest_rows(50)": lambda: suggest_rows(model, Xt, 50),
                 "report": lambda: report(model, Xt),
+                "Audit": lambda: Audit(model, Xt).draw(200),
+                "Monitor.observe": lambda: Monitor(model).observe(Xt),
+                "fit_predict": lambda: model.fit_predict(Xs, ys, Xt),
             },
             repeat=2,
         )
@@ -144,6 +153,40 @@ def prediction(
         name: milliseconds(pkgutil.resolve_name(name)(device="cpu", random_state=0).fit(Xs, ys, Xt))
         for name in names
     }
+
+
+def steps_a_second(name: str, tasks: Callable[[], Iterator[Task]], device: str) -> dict[str, float]:
+    """DANN with 256 hidden units and batches of 32 + 32 rows, less the time of a short run."""
+    (Xs, ys, Xt, _), make = next(tasks()), pkgutil.resolve_name(name)
+    epoch, own = round(max(len(Xs), len(Xt)) / 32), {"hidden_size": 256, "batch_size": 32}
+
+    def seconds(n_steps: int) -> float:
+        params = own | {
+            "n_steps": n_steps,
+            "source_steps": 1,
+            "n_components": None,
+            "device": device,
+        }
+        model = make(**params) if name.startswith("skuda") else make(n_steps)
+        return timeit.timeit(lambda: model.fit(Xs, ys, Xt), number=1)
+
+    seconds(epoch)
+    return {"steps a second": 15 * epoch / (seconds(16 * epoch) - seconds(epoch))}
+
+
+def search(tasks: Callable[[], Iterator[Task]]) -> dict[str, float]:
+    Xs, ys, Xt, _ = next(tasks())
+    model, grid = pkgutil.resolve_name("skuda:LADAClassifier")(), {"dropout": [0, 0.1, 0.3, 0.5]}
+    grid_search = GridSearchCV(model, grid, scoring=target_scorer, cv=NoSplit(), refit=False)
+    calls = {
+        "one fit": lambda: model.fit(Xs, ys, Xt),
+        "a search of four": lambda: grid_search.fit(Xs, ys, Xt=Xt),
+    }
+    for code in ("pass", "import skuda", "from skuda import LADAClassifier"):
+        calls[f"python -c '{code}'"] = partial(
+            subprocess.run, [sys.executable, "-c", code], check=True
+        )
+    return _best_seconds(calls, repeat=3)
 
 
 def _best_seconds(calls: dict[str, Callable], repeat: int) -> dict[str, float]:

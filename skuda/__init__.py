@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from skuda._workflow.report import report
     from skuda._workflow.suggest import suggest_rows
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "AdaptedClassifier",
     "Audit",

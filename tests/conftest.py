@@ -10,6 +10,8 @@ from skuda.datasets import make_shifted_features
 
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("quick")
+if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads would spin against the other workers'
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")

@@ -101,7 +101,6 @@ def pretend_device():
     with (
         mock.patch.object(machine, "DEVICES", ["meta"]),
         mock.patch("torch.Generator", Generator),
-        mock.patch("torch.optim.adam._device_dtype_check_for_fused"),
         Constructors(),
         Operations() as operations,
     ):

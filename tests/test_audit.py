@@ -40,6 +40,7 @@ def redrawn(audit, seed):
     """The same as a new audit with another seed, without the passes over the batch."""
     twin = pickle.loads(pickle.dumps(audit))
     twin._design = Design.of(audit._design.confidence, np.random.default_rng(seed))
+    twin._order = twin._design.first(300)
     return twin
 
 
@@ -179,3 +180,14 @@ def test_any_estimator(cls, task):
     audit = Audit(model := quick(cls).fit(Xs, ys, Xt), Xt)
     audit.label({row: yt[row] for row in audit.draw(len(yt))})
     assert audit.report().accuracy == pytest.approx(model.score(Xt, yt))
+
+
+def test_a_batch_beyond_the_most_that_can_be_drawn(audited, unadapted):
+    model, (X, y) = audited[0], batch(30_000, 5)
+    audit = Audit(model, X, 0)
+    with pytest.raises(ValueError, match="at most 10,000 rows"):
+        audit.draw(10_001)
+    audit.label({row: y[row] for row in audit.draw(10_000)})
+    assert audit.report().gain == pytest.approx(
+        model.score(X, y) - unadapted.score(X, y), abs=0.005
+    )

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from skuda import AdaptedClassifier, LADAClassifier, adapt, report, suggest_rows
+from skuda.datasets import make_shifted_features
 
 MAIN = pytest.mark.parametrize("kind", [AdaptedClassifier, LADAClassifier])
 
@@ -83,3 +84,12 @@ def test_copies_in_a_target_get_the_probabilities_of_a_prediction(kind, task):
     Xt = Xt[np.r_[5, 5, 0 : len(Xt), 2]]
     model = kind(random_state=0).fit(Xs, ys, Xt)
     np.testing.assert_allclose(model.target_proba_, model.predict_proba(Xt), atol=1e-5)
+
+
+def test_no_network_is_trained_where_it_would_have_no_say():
+    Xs, ys, Xt, _ = make_shifted_features(600, 300, 20, 3, shift=0, random_state=0)
+    skipped, trained = (
+        LADAClassifier(n_steps=n, random_state=0).fit(Xs, ys, Xt) for n in ("auto", 30)
+    )
+    assert (skipped.n_iter_, trained.n_iter_) == (0, 90)
+    np.testing.assert_array_equal(skipped.target_proba_, trained.target_proba_)

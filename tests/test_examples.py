@@ -169,3 +169,9 @@ def test_the_diagnostics_draw_shares_history_and_embedding(run):
     assert variables["shares"].estimated == pytest.approx(variables["shares"].true, abs=0.08)
     assert {"score", "discriminator_target"} <= variables["history"].lines_.keys()
     assert variables["embedding"].after.shape == (300, 2)
+
+
+def test_a_raw_table_goes_from_its_file_to_a_report(run):
+    variables, printed = run("plot_raw_table.py")
+    assert "new values such as 'family'" in " ".join(printed.split())
+    assert variables["model"].target_prior_[0] == pytest.approx(0.45, abs=0.05)

@@ -2,6 +2,7 @@
 
 import pickle
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,6 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from skuda import AdaptedClassifier, Audit, adapt, report, suggest_rows
+from skuda.model_selection import imbalance_curve
+from skuda.plot import EmbeddingDisplay
 
 pytestmark = [
     pytest.mark.usefixtures("one_thread"),
@@ -213,3 +216,20 @@ def test_the_saved_model_holds_no_identifier_and_nothing_of_pandas(table):
     assert b"pandas" not in saved
     assert "secret".encode("utf-32-le") not in saved
     assert "basic".encode("utf-32-le") in saved
+
+
+def test_the_curve_and_the_embedding_take_raw_frames(table, model):
+    found = imbalance_curve({"": AdaptedClassifier()}, *table, imbalances=[0.2], n_repeats=1)
+    assert found["accuracy"][0] > 0.8
+    assert EmbeddingDisplay.from_estimator(model, *table, max_rows=30).figure_.axes
+    plt.close("all")
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%Y/%m/%d", "%d %b %Y", "%m.%d.%Y %H:%M"])
+def test_a_date_in_an_ambiguous_form_is_left_out(table, form):
+    Xs, ys, *_ = table
+    days = Xs.joined.dt.floor("30D").dt.strftime(form)
+    assert (
+        "left out: a date"
+        in AdaptedClassifier().fit(Xs.assign(joined=days), ys).encodings_["joined"]
+    )

@@ -8,8 +8,10 @@ import pytest
 import torch
 from estimators import every_estimator, main_estimators, quick
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
-from skuda import LADAClassifier
+from skuda import AdaptedClassifier, LADAClassifier
 from skuda._constants import WORD_COMPONENTS
 from skuda.datasets import make_shifted_features
 
@@ -228,3 +230,17 @@ def test_without_a_target_it_warns_and_learns_the_source(cls, task):
         model = quick(cls).fit(Xs, ys)
     assert model.score(Xs, ys) > 0.9
     assert model.class_imbalance_ == pytest.approx(0, abs=1e-6)
+
+
+@every_estimator
+def test_fit_predict_gives_the_targets_classes(cls, task):
+    Xs, ys, Xt, _ = task
+    model = quick(cls)
+    np.testing.assert_array_equal(model.fit_predict(Xs, ys, Xt), model.predict(Xt))
+
+
+def test_fit_predict_in_a_pipeline(task):
+    Xs, ys, Xt, _ = task
+    pipeline = make_pipeline(MinMaxScaler(), AdaptedClassifier())
+    found = pipeline.fit_predict(Xs, ys, adaptedclassifier__Xt=Xt)
+    np.testing.assert_array_equal(found, pipeline.predict(Xt))

@@ -113,3 +113,18 @@ def test_verbose_shows_every_part_of_a_fit(task, capsys):
     bars = "Checking Xs", "Checking Xt", "source stage", "adversarial stage", "Predicting Xt"
     for part in ("Summarising", "Inferring", *(f"{title}: 100%" for title in bars)):
         assert part in shown
+
+
+def test_wide_sparse_axes_are_saved_in_a_byte_a_value_and_predict_the_same():
+    rng = np.random.default_rng(0)
+    y = np.arange(1000) % 2
+    words = np.c_[
+        rng.integers(40, size=(1000, 8)) + 40 * y[:, None], rng.integers(100, 20_000, (1000, 40))
+    ]
+    X = sparse.csr_array((np.ones(words.size), words.ravel(), 48 * np.arange(1001)), (1000, 20_000))
+    model = AdaptedClassifier().fit(X[:800], y[:800], X[800:])
+    axes = model._model.source.view.projection.axes
+    saved = pickle.dumps(model)
+    assert len(saved) < 0.45 * axes.nbytes
+    np.testing.assert_array_equal(pickle.loads(saved).predict_proba(X), model.predict_proba(X))
+    assert model.score(X[800:], y[800:]) > 0.95

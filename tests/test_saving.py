@@ -104,7 +104,12 @@ def test_a_newer_format_is_refused(monkeypatch):
 
 @pytest.mark.parametrize(
     ("number", "cls"),
-    [(number, cls) for number in (1, 2) for cls in ALL if (number, cls) != (1, AdaptedClassifier)],
+    [
+        (number, cls)
+        for number in (1, 2, 3)
+        for cls in ALL
+        if (number, cls) != (1, AdaptedClassifier)
+    ],
 )
 def test_a_released_format_opens_whole(number, cls):
     """Never regenerate these files: they stand for the models that users have saved."""
@@ -145,3 +150,19 @@ def test_format_2_encodes_a_users_table_as_it_did():
     expected = [[1, 1, 0, 0], [2, 0, 1, 0], [40, 0, 0, 1], [4, 0, 0, 0]]
     assert encoding(frame)[:].tolist() == expected
     assert encoding.names[:2].tolist() == ["plan", "age"]
+
+
+def test_format_3_keeps_a_tables_encoding_and_a_monitors_stream():
+    saved = pickle.loads((SAVED / "format-3" / "Monitor.state").read_bytes())
+    monitor, table = saved["monitor"], pd.DataFrame(saved["table"])
+    np.testing.assert_allclose(monitor.model.predict_proba(table), saved["model_proba"], atol=1e-4)
+    np.testing.assert_allclose(monitor.predict_proba(table), saved["proba"], atol=1e-4)
+    assert monitor.history().accuracy.tolist() == saved["accuracies"]
+    monitor.label(1, {59: "mug"})
+    assert monitor.observe(table) == 3
+    assert (
+        np.mean(
+            monitor.predict(table) == np.argmax(saved["proba"], axis=1).choose(monitor.classes_)
+        )
+        > 0.9
+    )

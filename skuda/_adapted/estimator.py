@@ -9,16 +9,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
 from skuda._adapted.classifier import fit_copy, logits_of, logits_out_of_fold, take_rows
-from skuda._adapted.inputs import as_numbers, as_table, last_input, without_infinities
+from skuda._adapted.inputs import as_numbers, as_table, encode, last_input
 from skuda._core import parameters as rules
 from skuda._core import validation
 from skuda._core.base import BaseAdapter
 from skuda._core.distillation import distil
 from skuda._core.docstrings import with_shared_docs
-from skuda._core.tables import encode_source, fit_gaps
 from skuda._core.task import Source, Task
 from skuda._features.arrays import Matrix
-from skuda._features.frames import has_only_numbers, is_frame
 from skuda._features.samples import Labelled
 from skuda._inference.calibration import fit_calibration
 from skuda._model.model import Model
@@ -116,16 +114,9 @@ class AdaptedClassifier(BaseAdapter):
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
-        if (table := as_table(last_input(self.estimator_, Xs))) is None:
-            return Source(logits_of(self.estimator_, Xs, classes), source)
-        if sparse.issparse(table):
+        if sparse.issparse(table := as_table(last_input(self.estimator_, Xs))):
             return Source(as_numbers(table, None), source)
-        if is_frame(table) or not has_only_numbers(table):
-            encoded = encode_source(table, source)
-            encoded.numbers = without_infinities(encoded.numbers)
-        else:
-            encoded = as_numbers(table, fit_gaps(table, source))
-        if not encoded.shape[1]:
+        if table is None or not (encoded := encode(table, source)).shape[1]:
             return Source(logits_of(self.estimator_, Xs, classes), source)
         self._encoding = encoded.encoding
         return Source(encoded, source)

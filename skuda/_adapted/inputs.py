@@ -1,5 +1,6 @@
 """Turn whatever a user's classifier accepts into numbers, in which to look for a shift."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,15 @@ from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_array
 
 from skuda._adapted.classifier import shielded
 from skuda._constants import HASHED_WORDS
+from skuda._core.tables import encode_source, fit_gaps, may_hide_identifiers
 from skuda._features.arrays import Matrix, to_host
-from skuda._features.encoding import Encoding
-from skuda._features.frames import is_frame
+from skuda._features.encoding import Encoded, Encoding
+from skuda._features.frames import column_names, has_only_numbers, in_order, is_frame
+from skuda._features.samples import Labelled
 
 
 def last_input(fitted: Any, X: Any) -> Any:
@@ -44,16 +48,36 @@ def as_table(X: Any) -> Any:
     return table if table.ndim == 2 else None
 
 
+def encode(table: Any, source: Labelled) -> Encoded:
+    """Fit an encoding to a dense table of the source."""
+    if has_only_numbers(table):
+        values = _floats(table)
+        if not (is_frame(table) and may_hide_identifiers(values, None)):
+            names = np.array(column_names(table), object) if is_frame(table) else None
+            return replace(fit_gaps(values, source), names=names)(values)
+    encoded = encode_source(table, source)
+    encoded.numbers = _floats(encoded.numbers)
+    return encoded
+
+
 def as_numbers(table: Any, encoding: Encoding | None) -> Matrix:
-    """The classifier has accepted the table, so an infinite value counts as a gap."""
+    """Take a sparse table where there is no encoding."""
     if encoding is None:
         table = sparse.csr_array(table, copy=True)
         table.data[~np.isfinite(table.data)] = 0
         return table
-    encoded = encoding(table if encoding.numbers is not None else np.asarray(table, np.float32))
-    encoded.numbers = without_infinities(encoded.numbers)
+    table = in_order(table, encoding.names)
+    if encoding.numbers is None:
+        return encoding(_floats(table))
+    encoded = encoding(table)
+    encoded.numbers = _floats(encoded.numbers)
     return encoded
 
 
-def without_infinities(values: np.ndarray) -> np.ndarray:
+def _floats(table: Any) -> np.ndarray:
+    """The classifier has accepted the table, so an infinite value counts as a gap."""
+    with np.errstate(over="ignore"):
+        values = check_array(
+            table, dtype=np.float32, ensure_all_finite=False, ensure_min_features=0
+        )
     return np.where(infinite, np.nan, values) if (infinite := np.isinf(values)).any() else values

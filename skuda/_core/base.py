@@ -97,6 +97,33 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
         self.__dict__ = draft.__dict__
         return self
 
+    def fit_predict(
+        self,
+        X: Any = None,
+        y: Any = None,
+        Xt: Any = None,
+        *,
+        Xs: Any = None,
+        ys: Any = None,
+        sample_weight: Any = None,
+    ) -> np.ndarray:
+        """Fit, and return the classes of the target, without reading it a second time.
+
+        Parameters
+        ----------
+        X, y, Xt, Xs, ys, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_target,)
+            The same as ``predict(Xt)``. Without `Xt` it is the classes predicted for the source.
+        """
+        self.fit(X, y, Xt, Xs=Xs, ys=ys, sample_weight=sample_weight)
+        if Xt is None:
+            return self.predict(Xs if X is None else X)
+        return self.classes_[self.target_proba_.argmax(axis=1)]
+
     def _check_parameters(self) -> None:
         check_parameters(self, self._rules)
 

@@ -23,7 +23,8 @@ adversarial_weight : float, default=1.0
     The size that the reversed gradient ramps up to.""",
     "adversarial": """
 n_steps : int or "auto", default="auto"
-    Steps of the adversarial stage. "auto" is 300, or 30 where there is a structure start.
+    Steps of the adversarial stage. "auto" is 300, or 30 where there is a structure start. With
+    that start and "auto" for both stages, no network is trained if the features have not moved.
 learning_rate : float, default=0.001
     Adam's first step size in the adversarial stage. It decays to zero along a cosine.""",
     "refresh_every": """

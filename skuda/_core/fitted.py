@@ -14,7 +14,7 @@ from skuda._constants import QUANTILES
 from skuda._core import validation
 from skuda._core.parameters import one_of
 from skuda._features.arrays import Matrix, to_host
-from skuda._features.blocks import GapError, require_finite
+from skuda._features.blocks import GapError, read_rows, require_finite
 from skuda._features.encoding import Encoding
 from skuda._features.frames import in_order, is_frame
 from skuda._features.views import SourceView
@@ -156,6 +156,10 @@ class FittedMixin:
             X = X if is_frame(X) else check_array(X, dtype=None, ensure_all_finite=False)
             validation.check_columns(self, X, reset=False)
             return self._encoding(X), None
+
+    def _as_numbers(self, X: Any, name: str) -> Matrix:
+        X = self._checked(self._read(X, name)[0], name)
+        return read_rows(X, np.arange(X.shape[0]), name)
 
     def _despite_gaps[Result](self, function: Callable[[Matrix], Result], X: Matrix) -> Result:
         """Call the function on the rows or, if they prove to have gaps, on the rows filled."""

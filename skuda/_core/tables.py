@@ -18,6 +18,7 @@ from skuda._features.samples import Labelled
 from skuda._features.views import beyond_chance, class_moments, class_signal
 
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|uuid|no|unnamed)([\W_\d]|$))|[a-z]I[Dd]$")
+_OTHER_DATE = re.compile(r"\d{4}/\d\d?/\d\d?\b|\d\d?[-/. ](\d\d?|[A-Z][a-z]+)[-/. ]\d{4}\b")
 NAMES_THE_DOMAIN = "it only tells the target from the source"
 FREE_TEXT = "free text"
 
@@ -82,7 +83,7 @@ def fit_gaps(X: Matrix, source: Labelled) -> Encoding:
 def may_hide_identifiers(Xs: Matrix, Xt: Any) -> bool:
     """Tell cheaply whether a frame of numbers has a column that `encode_source` might leave out."""
     head = Xs[: c.BULK_ROWS]
-    whole = np.flatnonzero((head.astype(float) % 1 == 0).all(axis=0))
+    whole = np.flatnonzero((head == np.floor(head)).all(axis=0))
     if (np.diff(np.sort(head[:, whole], axis=0), axis=0) != 0).all(axis=0).any():
         return True
     if not (len(whole) and is_frame(Xt) and has_only_numbers(Xt) and Xt.shape[1] == Xs.shape[1]):
@@ -123,6 +124,8 @@ def _kind_of(columns: Columns, position: int) -> str:
     with suppress(ValueError):
         as_dates(filled)
         return "date"
+    if all(map(_OTHER_DATE.match, filled)):
+        return "a date in another form than 2020-12-31"
     counts = np.bincount(codes)[[name != GAP for name in names]]
     alone = np.sum(counts == 1) / counts.sum()
     if alone > 1 / 2 and np.mean([name.count(" ") + 1 for name in filled]) >= c.FREE_TEXT_WORDS:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
@@ -21,7 +21,7 @@ def column_names(X: Any) -> list[Any]:
     return list(X.column_names if nw.dependencies.is_pyarrow_table(X) else X.columns)
 
 
-def in_order(X: Any, names: Sequence[Any] | None) -> Any:
+def in_order(X: Any, names: Iterable[Any] | None) -> Any:
     """Return a frame with these columns in this order, if they are all that it has."""
     if names is None or not is_frame(X):
         return X

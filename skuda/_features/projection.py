@@ -8,6 +8,7 @@ from scipy import sparse
 from skuda._constants import NARROW
 from skuda._features.algebra import at_most_one, orthonormal, product
 from skuda._features.arrays import Array, Matrix, dense, namespace, squared_lengths
+from skuda._features.quantising import quantised
 from skuda._features.scaling import Scaling, clipped
 
 # In lengths of a scaled row. Subtracted after the product, a larger one would cost too many digits.
@@ -100,4 +101,5 @@ def principal_axes(
     axes, Z = guess
     Z = np.vstack([Z - center @ axes, product(extra, axes)])
     # Along sums of rows, the components differ in size as their variances do.
-    return orthonormal(mixtures(orthonormal(Z, squared=True)))
+    axes = orthonormal(mixtures(orthonormal(Z, squared=True)))
+    return quantised(axes) if sparse.issparse(rows) else axes

@@ -6,11 +6,13 @@ Most of a prediction's time is the product with those axes.
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from skuda._constants import LEADING_COMPONENTS, ROWS_PER_COMPONENT, SUBSPACE_SHRINKAGE
 from skuda._features.algebra import gram, orthonormal, product
 from skuda._features.arrays import normalised, squared_lengths
 from skuda._features.projection import Projection, principal_axes
+from skuda._features.quantising import quantised
 from skuda._features.views import Gaussians
 from skuda._inference.experts.gaussians import discriminant_axes
 from skuda._inference.experts.neighbours import directions
@@ -39,6 +41,7 @@ def discriminative_subspace(
     turn = orthonormal(directions(np.hstack(wanted).T).T)
     length = float(np.sqrt(squared_lengths(Z @ turn).mean())) or 1.0
     axes, radius = product(projection.axes, turn), projection.radius * length
+    axes = quantised(axes) if sparse.issparse(target.scaled) else axes
     projection = replace(projection, axes=axes, center=projection.center @ turn, radius=radius)
     turn /= length
     return projection, Gaussians(source.means @ turn, turn.T @ source.covariance @ turn)

@@ -106,8 +106,8 @@ class Target:
 
     def unadapted_at(self, rows: np.ndarray) -> np.ndarray:
         """Return the unadapted probabilities of any rows, in the sample or not."""
-        if self.user_proba is not None:
-            return self.user_proba[rows]
+        if (known := self.known_for_all()) is not None:
+            return known[rows]
 
         def on_block(block: Matrix, _: np.ndarray) -> np.ndarray:
             mended = block if self.repair is None else self.repair(block, self.view)

@@ -8,6 +8,7 @@ import numpy as np
 from skuda._features.encoding import Category, Encoding
 from skuda._features.frames import GAP
 from skuda._features.projection import Projection
+from skuda._features.quantising import packed, unpacked
 from skuda._features.scaling import Scaling
 from skuda._model.model import Model
 from skuda._model.parts import Network
@@ -30,6 +31,8 @@ _RENAMED_IN_3 = {
 def to_plain(part: Any) -> Any:
     if isinstance(part, tuple):
         return tuple(map(to_plain, part))
+    if isinstance(part, np.ndarray):
+        return packed(part)
     if is_dataclass(part):
         return {field.name: to_plain(getattr(part, field.name)) for field in fields(part)}
     return part
@@ -38,10 +41,10 @@ def to_plain(part: Any) -> Any:
 def from_plain(saved: Any, annotation: Any) -> Any:
     """Rebuild parts by their type annotations, so that a file names no private class."""
     kinds = [kind for kind in (annotation, *get_args(annotation)) if is_dataclass(kind)]
-    if not kinds or saved is None:
-        return saved
     if isinstance(saved, tuple):
-        return tuple(from_plain(item, kinds[0]) for item in saved)
+        return tuple(from_plain(item, next(iter(kinds), None)) for item in saved)
+    if not kinds or saved is None:
+        return unpacked(saved)
     kind: Any = kinds[0]
     hints = get_type_hints(kind)
     return kind(**{name: from_plain(value, hints[name]) for name, value in saved.items()})

@@ -76,6 +76,9 @@ class NeuralAdapter(BaseAdapter):
 
     def _adapt(self, task: Task) -> tuple[Model, np.ndarray | None]:
         schedule = rules.settings_of(self, Schedule)
+        has_say = task.inference is not None and task.inference.source_term.weight < 1
+        if schedule.is_optional and not has_say:
+            return distil(task.model, task), None
         # Read no more rows than training can draw; distillation needs fewer still.
         size = schedule.batch_size * sum(schedule.steps(task.model.n_outputs))
         size = TARGET_ROWS if schedule.init == "structure" else max(size, TARGET_ROWS)

@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,12 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from skuda._features.threads import with_progress
+from skuda._neural.optimizer import Adam
 
 Batch = tuple[Tensor, ...]
 Record = dict[str, Any]
 Losses = dict[str, tuple[Tensor, Sequence[nn.Module]]]
 BackwardPass = tuple[list[str], list[nn.Parameter]]  # losses by name, and what they train
-FULL_STEP_INPUTS = 256
 
 
 @dataclass
@@ -61,8 +60,7 @@ def train(
 ) -> Iterator[Record]:
     """Train with Adam and a cosine decay, and yield a record before each refresh and at the end."""
     networks = nn.ModuleList(stage.networks)
-    groups = _parameter_groups(networks)
-    optimizer = torch.optim.Adam(groups, learning_rate, weight_decay=weight_decay, fused=True)
+    optimizer = Adam(networks, weight_decay)
     passes: list[BackwardPass] = []
     running = nn.ModuleList([*networks, *stage.frozen])
     rounds = range(0, n_steps, refresh_every)
@@ -72,7 +70,7 @@ def train(
         with torch.no_grad():
             batches = stage.batches(len(steps), start / n_steps)
         running.train()
-        totals: dict[str, Tensor] = {}
+        seen: list[Tensor] = []
         for number, batch in zip(steps, batches, strict=True):
             progress = number / n_steps
             step = stage.step(batch, progress)
@@ -81,36 +79,22 @@ def train(
             for names, inputs in passes:
                 chosen = [step.losses[name][0] for name in names]
                 torch.autograd.backward(chosen, inputs=inputs, retain_graph=True)
-            decay = (1 + math.cos(math.pi * progress)) / 2
-            for group in optimizer.param_groups:
-                group["lr"] = learning_rate * decay * group["factor"]
-            optimizer.step()
+            optimizer.step(learning_rate * (1 + math.cos(math.pi * progress)) / 2)
             losses = {f"{name}_loss": loss for name, (loss, _) in step.losses.items()}
-            for name, value in (losses | step.observed).items():
-                totals[name] = totals.get(name, 0) + value.detach()
+            recorded = losses | step.observed
+            seen += [value.detach() for value in recorded.values()]
         running.eval()
         # Values leave the device here only, so that no step waits for the host.
-        peaks = [parameter.detach().abs().max() for parameter in networks.parameters()]
-        values = torch.stack([*totals.values(), *peaks]).tolist()
-        record = {name: total / len(steps) for name, total in zip(totals, values, strict=False)}
+        means = torch.stack(seen).view(len(steps), -1).mean(0)
+        totals = torch.stack([parameter.detach().sum() for parameter in networks.parameters()])
+        values = torch.cat([means, totals]).tolist()
+        record = dict(zip(recorded, values, strict=False))
         if not all(map(math.isfinite, values)):
             raise ValueError(
                 f"A loss or a weight turned non-finite by step {steps.stop} of the {stage.name} "
                 "stage. Lower the learning rate, or keep scale=True."
             )
         yield {"step": steps.stop, "stage": stage.name, **record}
-
-
-def _parameter_groups(networks: nn.Module) -> list[dict[str, Any]]:
-    """Shrink a wide layer's step, as the moves of its weights add up (as in muP).
-
-    A wide encoder would otherwise outrun its discriminator, and scramble the classes.
-    """
-    groups = defaultdict(list)
-    for parameter in networks.parameters():
-        fan_in = parameter.shape[1] if parameter.ndim == 2 else 1
-        groups[min(1, FULL_STEP_INPUTS / fan_in)].append(parameter)
-    return [{"params": members, "factor": factor} for factor, members in groups.items()]
 
 
 def _backward_passes(losses: Losses, networks: nn.ModuleList) -> list[BackwardPass]:

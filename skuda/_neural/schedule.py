@@ -28,6 +28,12 @@ class Schedule:
     learning_rate: float = 0.0
     refresh_every: int = 20
 
+    @property
+    def is_optional(self) -> bool:
+        """Tell whether nobody has asked for training that the predictions may not need."""
+        steps = self.source_steps, self.n_steps
+        return self.init == "structure" and steps == ("auto", "auto") and self.callback is None
+
     def widths(self, n_classes: int) -> list[int]:
         if isinstance(self.hidden_size, tuple | list):
             return list(self.hidden_size)

@@ -20,6 +20,8 @@ from skuda._workflow.judgement import judge_batch
 from skuda._workflow.labels import read_labels
 from skuda._workflow.report import adding_up, describe, shares_differ
 
+MOST_DRAWN = 10_000  # only for these rows is the unadapted model run
+
 
 class Audit:
     """Measure a model on a batch, with intervals that hold under any shift.
@@ -60,15 +62,15 @@ class Audit:
         with own_threads():
             judged = judge_batch(estimator, estimator._explain(target))
             self._unlabelled = describe(model, estimator, *judged, confidence=0.9)
-        unadapted = target.known_for_all()
-        proba = estimator._by_class(estimator._proba(target.X, unadapted, "Xt"))
-        if unadapted is None:
-            unadapted = target.unadapted_at(np.arange(len(proba)))
-        self._said = Predictions(proba.argmax(axis=1), estimator._columns[unadapted.argmax(axis=1)])
+        proba = estimator._by_class(estimator._proba(target.X, target.known_for_all(), "Xt"))
+        predicted, self._source_size = proba.argmax(axis=1), target.summary.size
         # A model that has learnt one audit's rows must not be judged on them again.
-        checksum = zlib.crc32(self._said.adapted.astype(np.int16))
-        rng = np.random.default_rng([seed, estimator._n_labels, checksum])
-        self._design, self._source_size = Design.of(proba.max(axis=1), rng), target.summary.size
+        rng = np.random.default_rng([seed, estimator._n_labels, zlib.crc32(predicted.astype("i2"))])
+        self._design = Design.of(proba.max(axis=1), rng)
+        self._order = self._design.first(min(len(proba), MOST_DRAWN))
+        self._said = Predictions(predicted, np.full(len(proba), -1))
+        unadapted = target.unadapted_at(self._order).argmax(axis=1)
+        self._said.unadapted[self._order] = estimator._columns[unadapted]
         self._index = index if hasattr(index := getattr(Xt, "index", None), "isin") else None
         self._drawn = np.empty(0, int)
         self._labels: dict[int, Any] = {}
@@ -79,7 +81,7 @@ class Audit:
         Parameters
         ----------
         n : int
-            How many. You get fewer if fewer are left.
+            How many. You get fewer if fewer are left. The limit is 10,000 in all.
 
         Returns
         -------
@@ -88,8 +90,12 @@ class Audit:
         """
         if not COUNT_OR_ZERO.allows(n):
             raise ValueError(f"n must be {COUNT_OR_ZERO.description}; got {n!r}.")
-        done = len(self._drawn)
-        self._drawn = self._design.first(min(done + n, self._unlabelled.n_rows))
+        if min((done := len(self._drawn)) + n, self._unlabelled.n_rows) > MOST_DRAWN:
+            raise ValueError(
+                f"An audit draws at most {MOST_DRAWN:,} rows, which give the accuracy within a "
+                f"point; this would make it {done + n:,}."
+            )
+        self._drawn = self._order[: done + n]
         return self._drawn[done:].copy()
 
     def label(self, yt: Any) -> None:

@@ -114,7 +114,8 @@ class EmbeddingDisplay:
         ]:
             rows = np.sort(random.permutation(count_rows(X, X_name))[:max_rows])
             sample = transform_for_last_step(estimator, take_rows(X, rows))
-            inputs.append(check_array(sample, accept_sparse="csr", dtype=float, input_name=X_name))
+            numbers = model._as_numbers(sample, X_name) if hasattr(model, "_as_numbers") else sample
+            inputs.append(check_array(numbers, accept_sparse="csr", dtype=float, input_name=X_name))
             embeddings.append(model.embed(sample, domain=domain))
             if y is None:
                 labels.append(np.asarray(model.predict(sample), dtype=object))

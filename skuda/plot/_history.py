@@ -73,7 +73,10 @@ class HistoryDisplay:
         }
         panels = {label: names for label, names in panels.items() if names}
         if not panels:
-            raise ValueError("history has nothing to draw: the estimator trained no network.")
+            raise ValueError(
+                "history has nothing to draw: the estimator trained no network. Where the features "
+                "have not moved, it trains one only if you set source_steps or n_steps."
+            )
 
         self.ax_ = get_axes(ax, (len(panels), 1), (8, 0.6 + 2.4 * len(panels)))
         self.figure_ = self.ax_[0].figure

@@ -75,8 +75,13 @@ class Survey:
     def __init__(
         self, design: Design, rows: np.ndarray, truth: np.ndarray, said: Predictions
     ) -> None:
-        """`truth` is one-hot for the drawn rows, or all zeros; `said` is of all rows."""
-        self.truth, self.said, self.said_of_all = truth, said[rows], said
+        """`truth` is one-hot for the drawn rows, or all zeros; `said` is of all rows.
+
+        Of a large batch it has the unadapted class, or else -1, for the first uniform draws alone.
+        """
+        self.truth, self.said, self.predicted = truth, said[rows], said.adapted
+        compared = design.uniform[np.minimum.accumulate(said.unadapted[design.uniform]) >= 0]
+        self.changed = np.mean(said.adapted[compared] != said.unadapted[compared])
         ranks = _ranks(design.confidence)
         for cuts in STRATA:
             strata = np.searchsorted(cuts, ranks, side="right")
@@ -106,8 +111,7 @@ class Survey:
         if name == "shares":
             # The predicted counts are known, so only their errors need estimating (Newcombe's way).
             predicted, parts = as_rate("precision", self.said, truth)[0], []
-            everyone = self.said_of_all.adapted
-            share = np.bincount(everyone, minlength=len(truth.T)) / len(everyone)
+            share = np.bincount(self.predicted, minlength=len(truth.T)) / len(self.predicted)
             for size, among in [(share, predicted), (1 - share, 1 - predicted)]:
                 rate, ends = self._rate(among * counted, truth, z)
                 rate = np.where(np.isnan(rate), size is share, rate)
@@ -116,8 +120,7 @@ class Survey:
             return value, value[:, None] + SIDES * np.hypot(parts[0][1], parts[1][1])
         rate, ends = self._rate(members * counted, outcomes, z)
         if name == "gain":
-            changed = np.mean(self.said_of_all.adapted != self.said_of_all.unadapted)
-            return changed * np.nan_to_num(2 * rate - 1), changed * (2 * ends - 1)
+            return self.changed * np.nan_to_num(2 * rate - 1), self.changed * (2 * ends - 1)
         return rate, ends
 
     def _rate(

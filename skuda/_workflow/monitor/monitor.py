@@ -124,7 +124,8 @@ class Monitor:
 
         plain = given._explain(target)
         experts = Experts.fit(given, stream, plain if pool.X is X else None)
-        Z, proba = experts(X, target.known_for_all())
+        unadapted = target.unadapted_at(rows)
+        Z, proba = experts(X, unadapted)
         served, serving = np.tensordot(experts.learnt.weights, proba, 1), experts.adapted._copy()
         serving._set_outputs(np.setdiff1d(stream.classes, serving._declared_classes()).tolist())
         serving._n_labels = len(stream.memory)
@@ -133,8 +134,6 @@ class Monitor:
             self.model, serving, *judge_batch(serving, plain, served), reports.CONFIDENCE
         )
         found = reports.with_earlier_labels(found, served, stream)
-        unadapted = target.known_for_all()
-        unadapted = target.unadapted_at(rows) if unadapted is None else unadapted
         before = serving._columns[unadapted.argmax(axis=1)]
         record = Record(
             number,
