@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from mapie.classification import SplitConformalClassifier
 from report import print_table
 from scipy.stats import binomtest
 from shifts import on_shifts
@@ -35,8 +36,10 @@ def score(task: Task) -> list[dict[str, Any]]:
             right[name] = (truth & said).sum(axis=0) / among.sum(axis=0)
     for seed in range(N_DRAWS):
         audit, plain = Audit(model, Xt, seed), np.random.default_rng(seed).permutation(len(yt))
+        drawn = np.empty(0, int)
         for n, more in zip(BUDGETS, np.diff(np.r_[0, BUDGETS]), strict=True):
-            audit.label({row: yt[row] for row in audit.draw(more)})
+            drawn = np.r_[drawn, audit.draw(more)]
+            audit.label({row: yt[row] for row in drawn})
             found, row = audit.report(), {"labels": n}
             for name, value in right.items():
                 low, high = np.reshape(getattr(found, f"{name}_interval"), (-1, 2)).T
@@ -46,6 +49,8 @@ def score(task: Task) -> list[dict[str, Any]]:
                     row[f"plain {name}"] = plain_width(hits[name][plain[:n]])
             above = model.target_proba_.max(axis=1) >= (audit.threshold(0.95) or np.inf)
             missed = above.any() and hits["accuracy"][above].mean() < 0.95
+            sets = SplitConformalClassifier(model, 0.9).conformalize(Xt[drawn], yt[drawn])
+            row["MAPIE's sets covered"] = sets.predict_set(Xt)[1][..., 0][truth].mean()
             rows.append(row | {"threshold missed": float(missed), "automated": above.mean()})
     return rows
 
