@@ -233,3 +233,8 @@ def test_a_date_in_an_ambiguous_form_is_left_out(table, form):
         "left out: a date"
         in AdaptedClassifier().fit(Xs.assign(joined=days), ys).encodings_["joined"]
     )
+
+
+def test_a_frames_only_column_of_numbers_is_never_left_out():
+    X = pd.DataFrame({"rank": range(200)})
+    assert AdaptedClassifier().fit(X, X["rank"] > 80, X).score(X, X["rank"] > 80) > 0.95

@@ -166,30 +166,23 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
         return choose_device(settings_of(self, Options).device, self._trains_network)
 
     def _read_source(self, Xs: Any, ys: Any, sample_weight: Any, Xt: Any) -> Source:
-        self._encoding = None
+        self._encoding, Xt, X = None, Xt if is_frame(Xt) else None, None
         if is_frame(Xs) and not has_only_numbers(Xs):
             with validation.blaming("Xs"):
                 validation.check_columns(self, Xs, reset=True)
-            return self._read_table(Xs, self._read_labels(ys, sample_weight, Xs.shape[0]), Xt)
-        X = validation.check_features(self, Xs, "Xs", reset=True)
-        source = Source(X, self._read_labels(ys, sample_weight, X.shape[0]))
-        if (
-            is_frame(Xs)
-            and isinstance(X, np.ndarray)
-            and may_hide_identifiers(X, self._in_order(Xt))
-        ):
-            table = self._read_table(Xs, source.labelled, Xt)
-            if table.X.encoding.left_out:
-                return table
-            self._encoding = None
-        return source
-
-    def _read_table(self, Xs: Any, labelled: Labelled, Xt: Any) -> Source:
+        else:
+            X = validation.check_features(self, Xs, "Xs", reset=True)
+        labelled = self._read_labels(ys, sample_weight, (Xs if X is None else X).shape[0])
+        Xt = self._in_order(Xt)
+        if X is not None and not (is_frame(Xs) and may_hide_identifiers(X, Xt)):
+            return Source(X, labelled)
         with validation.blaming("Xs" if Xt is None else "Xs and Xt"):
-            X = encode_source(Xs, labelled, self._in_order(Xt) if is_frame(Xt) else None)
-        self._encoding = X.encoding
-        refuse_unusable(X.encoding)
-        return Source(X, labelled)
+            encoded = encode_source(Xs, labelled, Xt)
+        if X is not None and len(encoded.encoding.left_out) in (0, X.shape[1]):
+            return Source(X, labelled)
+        refuse_unusable(encoded.encoding)
+        self._encoding = encoded.encoding
+        return Source(encoded, labelled)
 
     def _check_against_classes(self) -> None:
         """Refuse, before any work, a parameter that does not suit the labels."""

@@ -82,6 +82,8 @@ def fit_gaps(X: Matrix, source: Labelled) -> Encoding:
 
 def may_hide_identifiers(Xs: Matrix, Xt: Any) -> bool:
     """Tell cheaply whether a frame of numbers has a column that `encode_source` might leave out."""
+    if not isinstance(Xs, np.ndarray):  # a sparse frame
+        return False
     head = Xs[: c.BULK_ROWS]
     whole = np.flatnonzero((head == np.floor(head)).all(axis=0))
     if (np.diff(np.sort(head[:, whole], axis=0), axis=0) != 0).all(axis=0).any():
