@@ -57,6 +57,8 @@ FLOORS = {"pacs": 10, "pacs-rsut": 2, "reviews-ci0.3": 2, "generated": 4, "joine
 HARM_WEIGHT = 8  # a point lost to the source model, beyond three, counts as this many more
 LOG_LOSS_WEIGHT = 0.1
 PENALTY = 1e-4
+SMALL_ROWS = 300  # a smaller target counts double, as most of the harm is done there
+BAGS = 8
 
 
 def consult(task: Task) -> list[dict[str, Any]]:
@@ -102,7 +104,7 @@ def collect(folder: Path) -> pd.DataFrame:
 def weigh(tasks: pd.DataFrame) -> pd.Series:
     sizes = tasks.groupby(["data", "scenario"]).data.transform("size")
     weights = tasks.scenario.map(SCENARIO_WEIGHTS).fillna(1) * tasks.data.map(FLOORS).fillna(1)
-    return weights / sizes
+    return weights / sizes * np.where(tasks.truth.map(len) < SMALL_ROWS, 2, 1)
 
 
 def contenders(task: Any) -> np.ndarray:
@@ -114,9 +116,8 @@ def contenders(task: Any) -> np.ndarray:
     return np.take_along_axis(proba, np.argsort(-strength)[None, :, :3], axis=2)
 
 
-def fit(tasks: pd.DataFrame) -> dict[str, Any]:
+def fit_weights(tasks: pd.DataFrame, ranges: dict[str, list[float]]) -> tuple[np.ndarray, ...]:
     """Maximise a smooth accuracy, less a penalty on falling behind the source model."""
-    ranges = {name: tasks[name].quantile([0.03, 0.97]).tolist() for name in SPEAKS_FOR}
     meta_features = torch.tensor(
         np.array([np.interp(tasks[k], v, (-1, 1)) for k, v in ranges.items()]).T
     )
@@ -150,9 +151,21 @@ def fit(tasks: pd.DataFrame) -> dict[str, Any]:
         return 100 * total
 
     torch.optim.LBFGS([values, costs], max_iter=150, line_search_fn="strong_wolfe").step(objective)
-    base, *slopes = values.detach().numpy()
+    return values.detach().numpy(), (costs.detach() * units).numpy()
+
+
+def fit(tasks: pd.DataFrame) -> dict[str, Any]:
+    """Average the fits to data sets weighted at random (bagging), so that none has too much say."""
+    ranges = {name: tasks[name].quantile([0.03, 0.97]).tolist() for name in SPEAKS_FOR}
+    families, names = pd.factorize(tasks.family)
+    draws = np.random.default_rng(0).gamma(2, 0.5, (BAGS, len(names)))[:, families]
+    inputs = tasks.drop(columns="experts")
+    bags = Parallel(n_jobs=-1)(
+        delayed(fit_weights)(inputs.assign(weight=tasks.weight * draw), ranges) for draw in draws
+    )
+    (base, *slopes), costs = (np.mean(parts, axis=0) for parts in zip(*bags, strict=True))
     found = {"BASE": base, "RANGES": ranges, "SLOPES": dict(zip(ranges, slopes, strict=True))}
-    found["MISFIT_COSTS"] = (costs.detach() * units).numpy()
+    found["MISFIT_COSTS"] = costs
     vars(gating_weights).update(found)
 
     moved = tasks[~tasks.scenario.isin(UNMOVED)]

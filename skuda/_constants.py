@@ -56,7 +56,7 @@ LOGISTIC_STEPS = 15
 FOLDS_TOLERANCE = 1e-3  # of their summed loss; averaging and calibration make up for the rest
 KERNEL_RIDGES = 0.03, 0.1, 0.3, 1, 3, 10
 KERNEL_INVERSE_TEMPERATURE = 6.0  # turns regressed indicators into logits, before calibration
-KERNEL_WEIGHT = 0.25
+KERNEL_WEIGHT = 0.1  # small, as it errs most on rows far from its centres
 LEAST_WEIGHT = 0.2  # of the linear model or the forest, as a shift may favour either
 FLOOR = 2e-3  # probability spread over the classes before a logarithm
 CALIBRATION_PRIOR = 0.5  # the precision that holds a calibration to the identity
@@ -120,6 +120,9 @@ LINE_SCALE = 28  # on a line, a squared distance over this stands in for a cosin
 VETO_GRACE = 0.05  # an expert may fall this far behind the source model's accuracy,
 VETO_EXCUSE = 0.3  # and by this part of the confidence that the source model lost on the target
 VETO_SLOPE = 30  # log weight lost per unit of accuracy beyond that
+CLUSTER_ROWS = (
+    150  # in a target of so many rows, an expert that clusters them loses half its weight
+)
 SURE_SLOPE = 10  # likewise, per unit of confidence that only a user's classifier has kept
 MOVE_GRACE = 0.5  # an expert may need a squared move larger than the source model's by this log,
 MOVE_SLOPE = 4  # and loses this log weight per unit beyond

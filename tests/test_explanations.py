@@ -131,3 +131,13 @@ def test_no_number_of_columns_is_special(width):
 def test_a_column_stuck_at_zero_is_given_no_unit(readings, saved):
     Xt = readings[2] + np.random.default_rng(0).normal(0, 1, 10)
     assert adapt(saved, Xt.assign(sensor_4=0.0))._model.repair is None
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_in_every_telling_column_does_not_pass_for_new_shares(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.random(4000) < 0.08
+    X = rng.normal(size=(4000, 12)) + y[:, None] * np.r_[[0.8] * 4, [0.03] * 8]
+    X[2000:, :4] += rng.normal(0, 1.6, (2000, 4))
+    model = AdaptedClassifier().fit(X[:2000], y[:2000], X[2000:])
+    assert model.score(X[2000:], y[2000:]) > 0.87

@@ -81,6 +81,10 @@ class Target:
         """Return the rows as they came."""
         return self._unrepaired or self
 
+    @property
+    def is_denoised(self) -> bool:
+        return self.repair is not None and self.repair.denoiser is not None
+
     def without_own_classifier(self) -> Self:
         """Return the same rows as the built-in source model sees them."""
         twin = copy.copy(self)

@@ -164,7 +164,6 @@ def _labels_to_settle(found: Report) -> int:
 
 def _unexplained(plain: Inference) -> np.ndarray:
     """Mark the rows unlike any class, unless some of them have been labelled with known ones."""
-    repair = plain.target.repair
-    is_denoised = repair is not None and repair.denoiser is not None  # which could hide them
-    unknown = find_unknown(infer(plain.target.original) if is_denoised else plain)
+    # Denoising could hide them.
+    unknown = find_unknown(infer(plain.target.original) if plain.target.is_denoised else plain)
     return unknown & (unknown[plain.target.locate_labels()[0]].sum() < 2)

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit, logit, xlogy
 
 from skuda._constants import (
+    CLUSTER_ROWS,
     FITTED_CLASSES,
     GAUSSIANS_LEAD,
     LEAD_WEIGHT,
@@ -70,7 +71,8 @@ def vetoes(target: Target, misfits: np.ndarray) -> np.ndarray:
     """Return the log weight that each expert loses, whatever the fitted weights say.
 
     It loses for having fallen behind in cross-validation, less so where the source model has lost
-    confidence on the target, and for needing a far larger move than the source model does. A
+    confidence on the target, and for needing a far larger move than the source model does. Those
+    that find the classes in the target's own rows lose where these are few. A
     user's classifier loses for staying sure where the built-in model does not, as a linear one does
     far from its rows.
     """
@@ -79,6 +81,7 @@ def vetoes(target: Target, misfits: np.ndarray) -> np.ndarray:
     behind = -np.array([0, 0, found.recentred, found.gaussians, found.clusters, found.clusters])
     too_far = (misfits[:, 0] - MOVE_GRACE).clip(min=0)
     lost = VETO_SLOPE * (behind - allowed).clip(min=0) + MOVE_SLOPE * too_far
+    lost[EXPERTS.index("gaussians") :] += np.log1p(CLUSTER_ROWS / len(target.rows))
     if target.user_proba is not None:
         built_in_lost = target.summary.built_in[1] - float(target.built_in.max(axis=1).mean())
         lost[:2] += SURE_SLOPE * max(built_in_lost - confidence_lost - VETO_GRACE, 0)

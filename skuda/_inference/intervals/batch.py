@@ -93,8 +93,7 @@ class Batch:
     @property
     def _exposure(self) -> float:
         target = self.inference.target
-        is_denoised = target.repair is not None and target.repair.denoiser is not None
-        return (target.original if is_denoised else target).shift.certainty
+        return (target.original if target.is_denoised else target).shift.certainty
 
     def rate_under(self, name: str, proba: np.ndarray) -> np.ndarray:
         truth = widened(proba, self.belief.shape[1])

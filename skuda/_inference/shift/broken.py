@@ -89,7 +89,12 @@ def _fit_prior(target: Target, mean: np.ndarray, broken: np.ndarray) -> tuple[np
         return view.prior, False
     means, mean = (values[..., intact] / np.sqrt(usual[intact]) for values in (view.means, mean))
     prior = nearest_mixture(means, mean).astype(np.float32)
-    return prior, bool(np.square(mean - prior @ means).mean() < c.INTACT_MOVE + 1.5 * target.chance)
+    moves = np.square(mean - [prior, view.prior] @ means).sum(axis=1)
+    is_intact = moves[0] / len(mean) < c.INTACT_MOVE + 1.5 * target.chance
+    # Columns that hardly tell the classes apart would give any prior by chance (James and Stein).
+    by_chance = c.NOISY_SIGMAS * (len(prior) - 1) * target.chance
+    doubt = by_chance / max(moves[1] - moves[0], by_chance)
+    return prior + float(doubt) * (view.prior - prior), bool(is_intact)
 
 
 def _fit_denoiser(target: Target, foreign: np.ndarray) -> Denoiser | None:

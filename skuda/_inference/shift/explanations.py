@@ -18,8 +18,7 @@ LEAST_CUT = 0.35  # of a column's values in the source, that a filter on it leav
 
 def explain(plain: Inference, has_broken_columns: bool, shares_moved: bool) -> str:
     if (target := plain.target).shift.certainty > 0:
-        is_denoised = target.repair is not None and target.repair.denoiser is not None
-        if is_denoised:
+        if target.is_denoised:
             return "broken columns"
         return "selection" if _is_cut_from_the_source(plain) else "conditional shift"
     if has_broken_columns:
