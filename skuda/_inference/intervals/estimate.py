@@ -97,7 +97,8 @@ class Estimate:
         # Random labels take over as far as they are the more precise, or the model is refuted.
         # Chosen ones speak for a part of the rows, and can only widen the interval.
         drifted = self.drift(spread) * (evidence.size > 0)
-        own_error = np.ptp(self._by_model(spread, ONE_SIGMA), axis=-1) / 2
+        # After a shift the model's error is itself only predicted, and counts double.
+        own_error = np.ptp(self._by_model(spread, ONE_SIGMA), axis=-1) / 2 * (1 + self.exposure)
         kept = (1 - (2 * drifted - 1).clip(min=0) ** 4) / (1 + (own_error / evidence.error) ** 4)
         heeded = evidence.is_random * (1 - kept) * (evidence.size > 0)
         ends += heeded[..., None] * (evidence.ends(tail) - ends)
