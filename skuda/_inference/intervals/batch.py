@@ -19,6 +19,7 @@ from skuda._inference.intervals.quantities import (
     rate_among,
 )
 from skuda._inference.intervals.weights import SPREADS
+from skuda._inference.labels.active import were_suggested
 from skuda._inference.labels.sampling_bias import look_random, representation
 from skuda._inference.shift.explanations import share_outside
 
@@ -150,7 +151,9 @@ class Batch:
 
     @cached_property
     def _is_random(self) -> bool:
-        return self.inference.label_bias < 0.5 and look_random(self.plain.proba, self._labelled)
+        if self.inference.label_bias > 0.5 or not look_random(self.plain.proba, self._labelled):
+            return False
+        return not were_suggested(self.plain, self.plain.target.labelled)
 
     @cached_property
     def _meta_features(self) -> dict[str, Any]:
