@@ -75,6 +75,27 @@ def test_a_change_of_unit_is_undone_and_named(saved, readings, column, unit):
     assert "another unit" in found.broken_columns[name]
 
 
+@pytest.mark.parametrize("unit", [(100, 0), (1e-3, 0), (60, 0), (2.54, 0), (1, 273.15)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_new_unit_does_not_swallow_new_shares(unit, seed):
+    rng = np.random.default_rng(seed)
+    ys, yt = rng.random(3000) < 0.2, rng.random(1500) < 0.7
+    Xs, Xt = (rng.normal(5 + y[:, None] * [1.5, 0.8, 0.8, 0.8]) for y in (ys, yt))
+    model, broken = AdaptedClassifier(random_state=0).fit(Xs, ys), Xt.copy()
+    broken[:, 0] = unit[0] * Xt[:, 0] + unit[1]
+    assert adapt(model, broken).score(broken, yt) > adapt(model, Xt).score(Xt, yt) - 0.02
+
+
+def test_a_gross_unit_is_undone_where_many_columns_hide_it_from_the_shift_test():
+    rng = np.random.default_rng(0)
+    y = np.arange(1000) % 3
+    X = rng.normal(size=(1000, 200))
+    X[:, 0] += 3 * y - 3
+    X[500:, 0] /= 1000
+    model = AdaptedClassifier(random_state=0).fit(X[:500], y[:500], X[500:])
+    assert model.score(X[500:], y[500:]) > 0.8
+
+
 @inferring
 @pytest.mark.parametrize("fault", ["noise", "stuck", "sentinel"])
 def test_the_other_columns_stand_in_for_broken_ones(cls, fault, readings, saved):

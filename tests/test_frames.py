@@ -185,6 +185,7 @@ def test_an_empty_column_and_a_single_new_value_are_named(table, model):
         (lambda X: X.assign(plan=[[1, 2]] * len(X)), "Column 'plan' holds several values"),
         (lambda X: X.assign(age=np.inf), "Xt contains infinity"),
         (lambda X: X[:0], "Xt has 0 samples"),
+        (lambda X: pl.from_pandas(X).lazy(), r"Xt is a lazy frame.*Xt\.collect\(\)"),
     ],
 )
 def test_a_bad_target_is_refused_by_its_column(table, model, change, message):

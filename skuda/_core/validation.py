@@ -55,6 +55,8 @@ def count_rows(X: Any, name: str) -> int:
 def _require_given(X: Any, name: str) -> None:
     if X is None:
         raise ValueError(f"{name} is missing. Call fit(Xs, ys, Xt), then predict(X).")
+    if hasattr(X, "collect") and not hasattr(X, "shape"):
+        raise ValueError(f"{name} is a lazy frame, but its rows are needed. Pass {name}.collect().")
     if isinstance(X, Iterator) or any(kind.__name__ == "DataLoader" for kind in type(X).__mro__):
         raise ValueError(
             f"{name} is a {type(X).__name__}, but all its rows are needed at once. Join the "

@@ -17,12 +17,17 @@ from skuda._model.repair import Denoiser, Repair
 def repaired(target: Target, may_denoise: bool = True) -> Target:
     """Return the target with its broken columns mended, or as it is if none explain its shift."""
     marginals, view = target.summary.marginals, target.view
-    if marginals is None or target.shift.certainty == 0 or len(target.rows) < c.ROWS_PER_CLASS:
+    if marginals is None or len(target.rows) < c.ROWS_PER_CLASS:
         return target
     if target.summary.built_in[0] < target.summary.accuracy - c.VETO_GRACE:
         return target  # only the built-in model can read mended rows, and the user's is far better
     source, found = marginals.quantiles.astype(float), column_quantiles(target.block).astype(float)
     foreign = _is_foreign(source, found) & (view.scaling.factor > 0)
+    is_shifted, alone = target.shift.certainty > 0, False
+    if foreign.any():
+        # Matched to the source's own quantiles, a unit would swallow any change of class shares.
+        prior, alone = _fit_prior(target, target.mean(view.clip(target.scaled)), foreign)
+        source[foreign] = marginals.under(prior, view, foreign)
     factor, offset, fits = _fit_units(source, found)
 
     def with_units(chosen: np.ndarray) -> Target:
@@ -31,13 +36,13 @@ def repaired(target: Target, may_denoise: bool = True) -> Target:
         return target.mended(Repair(*np.float32(np.where(chosen, [factor, offset], [[1], [0]]))))
 
     rescaled = foreign & fits
-    alone = rescaled.any() and _fit_prior(target, target.mean(view.clip(target.scaled)), foreign)[1]
-    if alone and (mended := with_units(rescaled)).shift.certainty == 0:
+    if is_shifted and alone and (mended := with_units(rescaled)).shift.certainty == 0:
         return mended
-    # Something else has changed too, beside which only a gross factor is beyond doubt.
+    # Where the shift test cannot vouch for a repair, only a gross factor is beyond doubt.
     gross = rescaled & (abs(np.log(factor)) > np.log(c.GROSS_FACTOR))
     mended = with_units(gross)
-    if not may_denoise or (denoiser := _fit_denoiser(mended, foreign & ~gross)) is None:
+    denoiser = _fit_denoiser(mended, foreign & ~gross) if is_shifted and may_denoise else None
+    if denoiser is None:
         return mended
     return target.mended(replace(mended.repair or Repair(), denoiser=denoiser))
 

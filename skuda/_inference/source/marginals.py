@@ -3,16 +3,33 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from skuda._constants import COLUMN_ROWS, FLOOR, QUANTILES
 from skuda._features.blocks import by_rows
 from skuda._features.samples import Labelled
+from skuda._features.views import SourceView
 
 
 @dataclass(frozen=True)
 class Marginals:
     quantiles: np.ndarray  # columns by levels, in raw units
     variances: np.ndarray  # classes by scaled columns
+
+    def under(self, prior: np.ndarray, view: SourceView, columns: np.ndarray) -> np.ndarray:
+        """Return the quantiles that some columns would have if the classes had other shares.
+
+        Each quantile is taken for a row, and weighed by its classes under a normal model.
+        """
+        values = view.clip(view.scaling(self.quantiles.T)).T[columns]
+        variances = (self.variances + view.variances)[:, columns, None] / 2 + 1e-12
+        misfit = np.square(values - view.means[:, columns, None]) / variances + np.log(variances)
+        posterior = softmax(np.log(view.prior + 1e-12)[:, None, None] - misfit / 2, axis=0)
+        weights = np.tensordot(prior / (view.prior + 1e-12), posterior, 1) + 1e-9
+        levels = (weights.cumsum(axis=1) - weights / 2) / weights.sum(axis=1, keepdims=True)
+        even = (np.arange(QUANTILES) + 0.5) / QUANTILES
+        pairs = zip(levels, self.quantiles[columns], strict=True)
+        return np.array([np.interp(even, *pair) for pair in pairs])
 
 
 def fit_marginals(block: np.ndarray, rows: np.ndarray, source: Labelled) -> Marginals:
