@@ -86,6 +86,19 @@ def test_a_new_unit_does_not_swallow_new_shares(unit, seed):
     assert adapt(model, broken).score(broken, yt) > adapt(model, Xt).score(Xt, yt) - 0.02
 
 
+@pytest.mark.parametrize("unit", [(12, 0), (1000, 0), (1e-3, 0), (1, 273.15)])
+@pytest.mark.parametrize("source_gaps", [0, 0.3])
+def test_gaps_in_a_column_of_another_unit_stay_gaps(readings, unit, source_gaps):
+    Xs, ys, Xt, _ = readings
+    chance = np.random.default_rng(0).random(1000)
+    Xs = Xs.assign(sensor_1=Xs.sensor_1.mask(chance < source_gaps))
+    Xt = Xt.assign(sensor_1=Xt.sensor_1.mask(chance < 0.3))
+    model = AdaptedClassifier(random_state=0).fit(Xs, ys)
+    broken = Xt.assign(sensor_1=unit[0] * Xt.sensor_1 + unit[1])
+    assert np.mean(adapt(model, broken).predict(broken) == adapt(model, Xt).predict(Xt)) > 0.97
+    assert "another unit" in report(model, broken).broken_columns["sensor_1"]
+
+
 def test_a_gross_unit_is_undone_where_many_columns_hide_it_from_the_shift_test():
     rng = np.random.default_rng(0)
     y = np.arange(1000) % 3

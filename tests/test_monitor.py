@@ -283,3 +283,11 @@ def test_the_page_is_whole_and_names_stay_text(tmp_path, n_batches):
     assert not re.search(r"https?:|url\(|\bnan\b", page)
     assert {NAMES[0], column} <= set(texts)
     assert "Alarm: it is probably below the minimum of 99.9%" in page
+
+
+def test_small_batches_follow_a_change_of_unit_and_its_end(model):
+    monitor = Monitor(model)
+    for seed, unit in enumerate([1, 1, 1000, 1000, 1, 1], 1):
+        X, y = batch(60, seed)
+        monitor.observe(X * [unit, 1, 1, 1, 1])
+        assert np.mean(monitor.predict(X * [unit, 1, 1, 1, 1]) == y) > model.score(X, y) - 0.04

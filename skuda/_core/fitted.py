@@ -10,7 +10,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_array
 
-from skuda._constants import QUANTILES
 from skuda._core import validation
 from skuda._core.parameters import one_of
 from skuda._features.arrays import Matrix, to_host
@@ -168,7 +167,7 @@ class FittedMixin:
         except GapError:
             if self._summary is None or (marginals := self._summary.marginals) is None:
                 raise
-        medians = marginals.quantiles[:, QUANTILES // 2]
+        medians = marginals.medians
         return function(Encoding(medians, np.zeros(len(medians)), np.empty(0, int))(X))
 
     def _checked(self, X: Matrix, name: str) -> Matrix:

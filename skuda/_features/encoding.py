@@ -1,7 +1,7 @@
 """Turn a table with gaps, categories and dates into numbers, by plain arrays alone."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -107,6 +107,13 @@ class Encoded:
             own = self.held_out.get(number)
             parts.append(category(self.codes[rows, number]) if own is None else own[rows])
         return np.hstack(parts, dtype=np.float32)
+
+    def own_fills(self, rows: np.ndarray) -> Self:
+        """Return the matrix with these rows' medians in its gaps, in place of the source's."""
+        values = np.sort(self._numbers(rows), axis=0)
+        medians = np.take_along_axis(values, np.isfinite(values).sum(0, keepdims=True) // 2, 0)[0]
+        medians = np.where(np.isnan(medians), self.encoding.medians, medians)
+        return type(self)(replace(self.encoding, medians=medians), self.numbers, self.codes)
 
     def _numbers(self, rows: slice | np.ndarray) -> np.ndarray:
         block = self.numbers[rows]

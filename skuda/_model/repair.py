@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from skuda._features.arrays import Array, namespace
 from skuda._features.views import SourceView
 from skuda._model.parts import Layer, linear
@@ -33,10 +35,18 @@ class Denoiser:
 class Repair:
     factor: Array = 1  # by column: these two undo a change of unit
     offset: Array = 0
+    fills: Array = np.nan  # what gaps were filled with, which is in the source's unit already
     denoiser: Denoiser | None = None
 
+    @property
+    def rescaled(self) -> tuple[int, ...]:
+        """Return the columns whose unit is undone."""
+        return tuple(np.flatnonzero((self.factor != 1) | (self.offset != 0)).tolist())
+
     def __call__(self, block: Array, view: SourceView) -> Array:
-        block = block * self.factor + self.offset
+        block = namespace(block).where(
+            block == self.fills, block, block * self.factor + self.offset
+        )
         if self.denoiser is not None:
             block[:, self.denoiser.columns] = self.denoiser(block, view)
         return block

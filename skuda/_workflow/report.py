@@ -19,6 +19,7 @@ from skuda._inference.intervals.quantities import QUANTITIES
 from skuda._inference.intervals.weights import SPREADS
 from skuda._inference.shift.columns import column_changes
 from skuda._inference.shift.explanations import broken_columns, explain
+from skuda._model.repair import Repair
 from skuda._workflow.advice import advise, next_steps
 from skuda._workflow.batch import estimator_in, read_batch
 from skuda._workflow.findings import Report, as_fields
@@ -123,7 +124,11 @@ def describe(
     broken, (cells, unfamiliar) = broken_columns(plain.target), target.unfamiliar
     is_broken = bool(broken or cells.any(axis=1).mean() > LEAST_BROKEN)
     origins = estimator._origins(np.array(list(broken), int))
-    broken = dict(zip(origins.tolist(), broken.values(), strict=True)) | unfamiliar
+    said = dict(zip(origins.tolist(), broken.values(), strict=True))
+    broken = said | unfamiliar  # new gaps explain a column that looks stuck, but not its new unit
+    rescaled = estimator._origins(np.array((plain.target.repair or Repair()).rescaled, int))
+    for column in unfamiliar.keys() & rescaled.tolist():
+        broken[column] = f"{said[column]}, and {unfamiliar[column]}"
     found = Report(
         n_rows=n_rows,
         n_labels=len(target.labelled),

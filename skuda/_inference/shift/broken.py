@@ -7,6 +7,7 @@ import numpy as np
 from skuda import _constants as c
 from skuda._features.algebra import product, solve, square_root
 from skuda._features.arrays import squared_lengths
+from skuda._features.encoding import Encoded
 from skuda._features.views import SourceView
 from skuda._inference.shift.detection import nearest_mixture
 from skuda._inference.source.marginals import column_quantiles
@@ -21,7 +22,11 @@ def repaired(target: Target, may_denoise: bool = True) -> Target:
         return target
     if target.summary.built_in[0] < target.summary.accuracy - c.VETO_GRACE:
         return target  # only the built-in model can read mended rows, and the user's is far better
-    source, found = marginals.quantiles.astype(float), column_quantiles(target.block).astype(float)
+    block, fills = target.block, marginals.medians.copy()
+    if isinstance(target.X, Encoded):  # its gaps hold the source's medians, in the source's units
+        block, medians = target.X.own_fills(target.rows)[target.rows], target.X.encoding.medians
+        fills[: len(medians)] = medians
+    source, found = marginals.quantiles.astype(float), column_quantiles(block).astype(float)
     foreign = _is_foreign(source, found) & (view.scaling.factor > 0)
     is_shifted, alone = target.shift.certainty > 0, False
     if foreign.any():
@@ -33,7 +38,8 @@ def repaired(target: Target, may_denoise: bool = True) -> Target:
     def with_units(chosen: np.ndarray) -> Target:
         if not _are_few(chosen):
             return target
-        return target.mended(Repair(*np.float32(np.where(chosen, [factor, offset], [[1], [0]]))))
+        units = np.where(chosen, [factor, offset, fills], [[1], [0], [np.nan]])
+        return target.mended(Repair(*units.astype(np.float32)))
 
     rescaled = foreign & fits
     if is_shifted and alone and (mended := with_units(rescaled)).shift.certainty == 0:

@@ -46,9 +46,8 @@ def broken_columns(target: Target) -> dict[int, str]:
         return found
     if repair.denoiser is not None:
         found |= dict.fromkeys(repair.denoiser.columns.tolist(), "is noisy or stuck")
-    factors, offsets = np.broadcast_arrays(repair.factor, repair.offset)
-    for column in np.flatnonzero((factors != 1) | (offsets != 0)).tolist():
-        factor, offset = float(factors[column]), float(offsets[column])
+    for column in repair.rescaled:
+        factor, offset = float(repair.factor[column]), float(repair.offset[column])
         changes = [
             f"{_rounded(max(factor, 1 / factor))} times {'larger' if factor < 1 else 'smaller'}"
             * (factor != 1),

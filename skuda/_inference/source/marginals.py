@@ -16,6 +16,10 @@ class Marginals:
     quantiles: np.ndarray  # columns by levels, in raw units
     variances: np.ndarray  # classes by scaled columns
 
+    @property
+    def medians(self) -> np.ndarray:
+        return self.quantiles[:, QUANTILES // 2]
+
     def under(self, prior: np.ndarray, view: SourceView, columns: np.ndarray) -> np.ndarray:
         """Return the quantiles that some columns would have if the classes had other shares.
 

@@ -19,6 +19,7 @@ from skuda._features.blocks import read_rows
 from skuda._features.threads import own_threads
 from skuda._inference.target import Target
 from skuda._model import saving
+from skuda._model.repair import Repair
 from skuda._workflow.adapt import ending_in, warn_of_new_classes
 from skuda._workflow.batch import estimator_in, for_last_step, read_batch
 from skuda._workflow.findings import Report
@@ -117,12 +118,12 @@ class Monitor:
     def _observed(self, target: Target, index: np.ndarray | None) -> _State:
         given, stream = self._state.given, self._state.stream
         rows, number = np.arange(target.X.shape[0]), stream.n_batches
-        X = read_rows(target.X, rows, "X")
-        pool = Pool(X, target.user_proba).after(stream.pool)
+        X, plain = read_rows(target.X, rows, "X"), given._explain(target)
+        rescaled = (plain.target.repair or Repair()).rescaled
+        pool = Pool(X, target.user_proba, rescaled).after(stream.pool)
         time = stream.time + min(len(rows) / ROWS_OF_A_BATCH, 1)
         stream = replace(stream, n_batches=number + 1, time=time, pool=pool)
 
-        plain = given._explain(target)
         experts = Experts.fit(given, stream, plain if pool.X is X else None)
         unadapted = target.unadapted_at(rows)
         Z, proba = experts(X, unadapted)

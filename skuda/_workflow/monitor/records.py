@@ -21,10 +21,12 @@ class Pool:
 
     X: Matrix
     user_proba: np.ndarray | None
+    rescaled: tuple[int, ...] = ()  # the columns that the latest batch has in another unit
 
     def after(self, earlier: Self | None) -> Self:
-        """Top up a small batch with the rows before it."""
-        if earlier is None or (lacking := c.POOLED_ROWS - self.X.shape[0]) <= 0:
+        """Top up a small batch with the rows before it, if those have the same units."""
+        lacking = c.POOLED_ROWS - self.X.shape[0]
+        if earlier is None or lacking <= 0 or earlier.rescaled != self.rescaled:
             return self
 
         def joined(old: Any, new: Any) -> Any:
@@ -34,7 +36,8 @@ class Pool:
                 )
             return None if new is None else np.vstack([old[-lacking:], new])
 
-        return type(self)(*map(joined, vars(earlier).values(), vars(self).values(), strict=True))
+        X, user_proba = joined(earlier.X, self.X), joined(earlier.user_proba, self.user_proba)
+        return replace(self, X=X, user_proba=user_proba)
 
 
 @dataclass(frozen=True)
