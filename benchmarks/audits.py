@@ -64,4 +64,4 @@ if __name__ == "__main__":
     table = results.groupby("labels").mean(numeric_only=True)
     for name in ("accuracy", "shares"):
         table[f"{name} width"] /= table.pop(f"plain {name}")
-    print_table(100 * table.T, "labels")
+    print_table(100 * table.rename(index=str).T, "labels")
