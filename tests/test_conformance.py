@@ -10,8 +10,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:fit got no Xt")
 def supplying_target(cls):
     """The checks never pass Xt, so they would never adapt. This adapts to the source itself."""
 
-    def fit(self, X, y, sample_weight=None):
-        return cls.fit(self, X, y, X, sample_weight=sample_weight)
+    def fit(self, X, y, Xt=None, *, sample_weight=None, **by_name):
+        return cls.fit(self, X, y, X, sample_weight=sample_weight, **by_name)
 
     name = f"{cls.__name__}WithTarget"
     globals()[name] = type(name, (cls,), {"fit": fit, "__module__": __name__})  # for pickle

@@ -38,7 +38,12 @@ class Projection:
         return Z
 
     def along_axes(self, rows: Matrix) -> Array:
-        return dense(rows) if self.axes is None else rows @ self.axes
+        if self.axes is None:
+            return dense(rows)
+        if self.axes.shape[1] == 1 and not sparse.issparse(rows):
+            # With AVX-512, BLAS's product with a vector rounds each row by its position.
+            return (rows * self.axes.T).sum(axis=1, keepdims=True)
+        return rows @ self.axes
 
 
 def merged(scaling: Scaling, projection: Projection) -> tuple[Scaling, Projection]:
