@@ -80,13 +80,20 @@ def linear_posterior(
 ) -> np.ndarray:
     """Return a linear model's probabilities in the known shares or, if none, under the prior."""
     if known_prior is not None:
-        return with_prior(linear(rows, layer), known_prior)
+        return _flushed(with_prior(linear(rows, layer), known_prior))
     layer = layer[0], layer[1] + prior_logits
-    return by_rows(lambda part: softmax(linear(part, layer)), rows, width=len(layer[1]))
+    return by_rows(lambda part: _flushed(softmax(linear(part, layer))), rows, width=len(layer[1]))
 
 
 def mean_posterior(*posteriors: np.ndarray) -> np.ndarray:
     return by_classes(lambda first, *others: sum(others, first) / len(posteriors), *posteriors)
+
+
+def _flushed(proba: np.ndarray) -> np.ndarray:
+    """Round what is below about 1e-13 to zero. Denormal numbers would slow EM's products."""
+    proba += 1e-6
+    proba -= 1e-6
+    return proba
 
 
 def _shifted_softmax(logits: np.ndarray, bias: np.ndarray) -> np.ndarray:
