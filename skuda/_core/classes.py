@@ -22,7 +22,9 @@ class ClassesMixin(FittedMixin):
             weights = validation.check_weights(sample_weight, "sample_weight", n_rows, "row")
         rows = np.flatnonzero(weights)
         self._source_classes = np.unique(labels)
-        trained, codes = np.unique(labels[rows], return_inverse=True)
+        numbers = self._source_classes.searchsorted(labels)[rows]  # text is slow to sort
+        present, codes = np.unique(numbers, return_inverse=True)
+        trained = self._source_classes[present]
         if len(trained) < 2:
             raise ValueError("ys has only one class with any weight; at least two are needed.")
         if len(trained) > MAX_CLASSES:

@@ -98,12 +98,12 @@ def check_source_labels(y: Any, n_rows: int) -> np.ndarray:
         raise ValueError(f"ys has {len(labels)} labels, but Xs has {n_rows} rows.")
     if labels.dtype.kind != "U":
         return labels
-    names, codes = np.unique(labels, return_inverse=True)
+    given = np.unique(labels)
     # A name with one form keeps it, so that predictions equal the user's own labels.
-    forms = Counter(map(composed, names))
-    names = np.array([composed(name) if forms[composed(name)] > 1 else name for name in names])
+    forms = Counter(map(composed, given))
+    names = np.array([composed(name) if forms[composed(name)] > 1 else name for name in given])
     warn_of_spellings(names, "ys")
-    return names[codes]
+    return labels if len(forms) == len(given) else names[given.searchsorted(labels)]
 
 
 def check_weights(values: Any, name: str, length: int, per: str) -> np.ndarray:
