@@ -44,5 +44,4 @@ def perceptron(n_in: int, n_hidden: int, n_out: int, generator: torch.Generator)
 
 def reverse_gradient(x: Tensor, weight: float) -> Tensor:
     """Return `x`, and send back its gradient times `-weight` (Ganin et al. 2016)."""
-    fixed = x.detach()
-    return fixed - weight * (x - fixed)
+    return x.detach().lerp(x, -weight)

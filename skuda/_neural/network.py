@@ -23,7 +23,7 @@ class Encoder(Hidden):
         self.gain = float(Z.var(0, correction=0).mean().clamp(min=1e-12).rsqrt())
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward((x - self.center) * self.gain)
+        return super().forward((x - self.center).mul_(self.gain))
 
     def export(self) -> tuple[parts.Layer, ...]:
         (weight, bias), *others = map(_export, self.layers)
