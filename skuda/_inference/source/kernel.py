@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from skuda._constants import CORRECTION_RIDGE, CORRECTION_WIDTH, KERNEL_CENTERS, KERNEL_RIDGES
+from skuda._constants import (
+    CALIBRATION_VALUES,
+    CORRECTION_RIDGE,
+    CORRECTION_WIDTH,
+    KERNEL_CENTERS,
+    KERNEL_RIDGES,
+)
 from skuda._features.algebra import eigh, gram, solve, whitening
 from skuda._features.arrays import one_hot, squared_distances
 from skuda._features.blocks import summed
@@ -24,12 +30,13 @@ def cross_validated_kernel(
     wanted = roots * (one_hot(source.codes, source.n_classes) - source.prior)
     moments, squares = features.T @ wanted, features**2
 
-    def attempt(ridge: float) -> tuple[np.ndarray, np.ndarray]:
+    def attempt(ridge: float, rows: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         coef = moments / (variances + ridge)[:, None]
-        leverage = squares @ (1 / (variances + ridge))
-        return coef, (wanted - features @ coef) / (1 - leverage).clip(min=1e-3)[:, None]
+        leverage = squares[rows] @ (1 / (variances + ridge))
+        return coef, (wanted[rows] - features[rows] @ coef) / (1 - leverage).clip(min=1e-3)[:, None]
 
-    coef, errors = min(map(attempt, KERNEL_RIDGES), key=lambda found: np.square(found[1]).sum())
+    few = slice(None, None, 1 + wanted.size // CALIBRATION_VALUES)
+    coef, errors = attempt(min(KERNEL_RIDGES, key=lambda r: np.square(attempt(r, few)[1]).sum()))
     model = KernelRegression(centers, gamma, ((basis @ vectors @ coef).T, source.prior))
     return model, (wanted - errors) / roots + source.prior
 
