@@ -10,10 +10,11 @@ from sklearn.datasets import make_circles
 from sklearn.linear_model import LogisticRegression
 
 from skuda._features.arrays import one_hot, softmax
+from skuda._features.blocks import require_finite
 from skuda._features.projection import principal_axes
 from skuda._features.samples import Labelled, find_copies
 from skuda._features.scaling import median_and_unit
-from skuda._features.views import Gaussians, describe_source
+from skuda._features.views import Gaussians, class_moments, describe_source
 from skuda._inference.calibration import calibration_for, fit_calibration
 from skuda._inference.experts import gating
 from skuda._inference.experts.clusters import follow_clusters
@@ -21,7 +22,7 @@ from skuda._inference.experts.gaussians import refit_gaussians
 from skuda._inference.experts.mixture import fit_shifted_mixture
 from skuda._inference.experts.neighbours import NeighbourGraph
 from skuda._inference.experts.posteriors import EXPERTS, expert_posteriors
-from skuda._inference.priors import bias_for_prior, prior_by_em
+from skuda._inference.priors import bias_for_prior, linear_posterior, prior_by_em
 from skuda._inference.source.descent import minimise
 from skuda._inference.source.forest import grow_forest
 from skuda._inference.source.kernel import cross_validated_kernel, fit_correction
@@ -46,6 +47,15 @@ def labelled(codes):
 def blobs(rng, counts, means=MEANS):
     codes = rng.permutation(np.arange(len(counts)).repeat(counts))
     return means[codes] + rng.standard_normal((len(codes), means.shape[1]), np.float32), codes
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, torch.tensor])
+def test_values_whose_squares_overflow_are_finite(form):
+    X = np.full((5, 3), 3e38, np.float32)
+    require_finite(form(X), "X")
+    X[3, 1] = np.inf
+    with pytest.raises(ValueError, match="contains infinity"):
+        require_finite(form(X), "X")
 
 
 def test_a_columns_unit_ignores_sentinels_and_does_not_blow_up_a_flag(rng):
@@ -87,6 +97,26 @@ def test_principal_axes_keep_components_of_very_different_sizes(seed, form, gues
     axes = principal_axes(form(rows), rows.mean(axis=0), 16, rng, None, guess)
     np.testing.assert_allclose(axes.T @ axes, np.eye(axes.shape[1]), atol=0.02)
     assert np.square(turn.T @ axes).sum(axis=1) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("width", [5, 900])  # the second is read in strips
+def test_class_moments_are_numpys_and_leave_the_rows_alone(form, width, rng):
+    X, codes = blobs(rng, [300, 50, 1], 3 * np.eye(3, width, dtype=np.float32))
+    rows, source = form(X.copy()), labelled(codes)
+    found = class_moments(rows, source), class_moments(rows, source, abs)
+    for values, moments in zip((X, abs(X)), found, strict=True):
+        expected = [[f(values[codes == n], axis=0) for n in range(3)] for f in (np.mean, np.var)]
+        np.testing.assert_allclose(moments, expected, atol=1e-4)
+    assert abs(rows - form(X)).max() == 0
+
+
+@pytest.mark.parametrize("known_prior", [None, np.float32([0.5, 0.5, 0])])
+def test_no_posterior_of_em_has_a_denormal_square(known_prior, rng):
+    Z, codes = blobs(rng, [300, 300, 0])
+    proba = linear_posterior(Z, (3 * MEANS, np.zeros(3, np.float32)), 0, known_prior)
+    assert np.square(proba[proba > 0]).min() > np.finfo(np.float32).tiny
+    assert np.mean(proba.argmax(axis=1) == codes) > 0.99
 
 
 def test_the_summary_places_the_classes_where_their_rows_are(rng):

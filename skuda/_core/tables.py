@@ -174,7 +174,8 @@ def _telling_cycles(
     for cycle, seconds in CYCLES.items():
         if min(spans) > c.NEARLY_ALL * seconds:
             values = np.nan_to_num(np.transpose(phases(dates[source.rows], cycle)))
-            signal = class_signal(*class_moments(values, source), source.prior)
+            means, variances = class_moments(values, source)
+            signal = class_signal(means, source.prior @ variances, source.prior)
             if np.ptp(values, axis=0).max() > 1e-3 and beyond_chance(signal / 2, source).any():
                 found.append(cycle)
     return found

@@ -49,6 +49,15 @@ def row_maxima(values: Array) -> Array:
     return namespace(values).amax(values, axis=-1, keepdims=True)
 
 
+def sorted_rows(transposed: np.ndarray) -> np.ndarray:
+    """Return a copy with each row sorted."""
+    # A strip at a time, as a transposition that leaves the cache takes four times as long.
+    strips = np.array_split(transposed, 1 + len(transposed) // 48)
+    rows = np.vstack([strip.T.copy().T.copy() for strip in strips])
+    rows.sort()
+    return rows
+
+
 def softmax(logits: Array) -> Array:
     values = logits - row_maxima(logits)
     namespace(values).exp(values, out=values)

@@ -151,8 +151,9 @@ def _read(X: Matrix, rows: slice | np.ndarray, name: str, device: Any) -> Matrix
                 import torch
 
                 values = block = torch.tensor(block, device=device)
-    xp = namespace(values)
-    if not xp.isfinite(values).all():
+    xp, flat = namespace(values), values.reshape(-1)
+    # A sum of squares is the quickest look at every value, but it can overflow by itself.
+    if not (xp.isfinite(xp.vdot(flat, flat)) or xp.isfinite(values).all()):
         if xp.isnan(values).any():
             raise GapError(
                 f"{name} contains NaN, which this model cannot fill. Put SimpleImputer before it "

@@ -39,8 +39,11 @@ class Labelled:
         return 1 / np.bincount(self.codes, self.within_class**2)
 
     def class_means(self, values: Matrix) -> np.ndarray:
-        members = self.within_class, (self.codes, np.arange(len(self.codes)))
-        return dense(sparse.csr_array(members) @ values)
+        return dense(self._members @ values)
+
+    @cached_property
+    def _members(self) -> sparse.csr_array:
+        return sparse.csr_array((self.within_class, (self.codes, np.arange(len(self.codes)))))
 
     def accuracy_of(self, proba: np.ndarray) -> float:
         return float(np.average(proba.argmax(axis=1) == self.codes, weights=self.weights))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skuda._constants import CLIP, ONE_SIDED, SPARSE_COLUMNS, UNIT_QUANTILE, UNIT_SIGMAS
-from skuda._features.arrays import Array, Matrix, dense, namespace
+from skuda._features.arrays import Array, Matrix, dense, namespace, sorted_rows
 from skuda._features.blocks import by_rows
 
 
@@ -85,11 +85,7 @@ def median_and_unit(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _medians_and_units(columns: np.ndarray) -> np.ndarray:
-    # A strip at a time, as a transposition that leaves the cache takes four times as long.
-    strips = np.array_split(columns, 1 + len(columns) // 48)
-    columns = np.vstack([strip.T.copy().T.copy() for strip in strips])
-    n_values = columns.shape[1]
-    columns.sort()
+    columns, n_values = sorted_rows(columns), columns.shape[1]
     median = columns[:, n_values // 2].copy()
     columns -= median[:, None]
     distances = np.abs(columns, out=columns)

@@ -3,6 +3,8 @@
 No source row is needed for the second step, so a saved model can take it for any later batch.
 """
 
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -143,15 +145,14 @@ def describe_source(
     Z = by_rows(projection.along_axes, rows)
     residuals = Z - projection.along_axes(means)[source.codes]
     residuals *= np.sqrt(source.within_class * source.prior[source.codes])[:, None]
-    spreads = source.class_means(squared_lengths(rows)) - squared_lengths(means)
     view = SourceView(
         scaling,
         projection,
         COMPONENTS if isinstance(n_components, str) else n_components or width,
         source.prior,
         means,
-        variances,
-        spreads.clip(min=0),
+        source.prior @ variances,
+        variances.sum(axis=1),
         gram(residuals),
     )
     return view, scaled, rows, Z
@@ -181,21 +182,28 @@ def _fit_columns(
     means, variances = class_moments(rows, source)
     center = source.prior @ means
     # Columns that tell the classes apart are stretched, or a few would drown among the rest.
-    signal = beyond_chance(class_signal(means, variances, source.prior), source)
+    signal = beyond_chance(class_signal(means, source.prior @ variances, source.prior), source)
     gain = np.sqrt(1 + signal / (signal.mean() + 1e-3))
-    total = variances + source.prior @ np.square(means - center)
+    total = source.prior @ (variances + np.square(means - center))
     gain /= np.sqrt(total @ gain**2) or 1
     if sparse.issparse(block):
         center[:] = 0
     return scaling.then(center, gain), (-limit - center) * gain, (limit - center) * gain
 
 
-def class_moments(rows: Matrix, source: Labelled) -> tuple[np.ndarray, np.ndarray]:
-    """Return the classes' means, and each column's variance within the classes."""
-    means = source.class_means(rows)
-    weights = source.within_class * source.prior[source.codes]
-    squares = by_rows(lambda columns: (columns * columns) @ weights, rows.T)
-    return means, (squares - source.prior @ means**2).clip(min=0)
+def class_moments(
+    rows: Matrix, source: Labelled, of: Callable[[Matrix], Matrix] = deepcopy
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return means and variances by class and column, of the values or a function of each."""
+
+    def moments(columns: Matrix) -> np.ndarray:
+        values = of(columns.T)  # a new array, which is squared in place
+        means = source.class_means(values)
+        values **= 2
+        return np.vstack([means, (source.class_means(values) - means**2).clip(min=0)]).T
+
+    means, variances = np.split(by_rows(moments, rows.T).T.copy(), 2)
+    return means, variances
 
 
 def _every_nth(target: Matrix) -> Matrix:

@@ -14,7 +14,7 @@ from skuda._features.encoding import Encoded
 from skuda._features.projection import Projection
 from skuda._features.samples import Labelled, effective_size, find_copies, subsample
 from skuda._features.threads import side_by_side
-from skuda._features.views import Gaussians
+from skuda._features.views import Gaussians, class_moments
 from skuda._inference.experts.neighbours import NeighbourGraph
 from skuda._inference.shift.detection import Shift
 from skuda._inference.source.summary import Summary
@@ -34,7 +34,7 @@ class Target:
         labelled: np.ndarray | None = None,
         labels: Sequence[Any] = (),
     ) -> None:
-        """`given` is the probabilities of a user's classifier, if that is the one adapted."""
+        """`user_proba` comes from a user's classifier, if that is the one adapted."""
         self.X, self.user_proba, self.labels = X, user_proba, labels
         self.source, self.summary, self.view = source, summary, source.view
         self.labelled = np.empty(0, int) if labelled is None else labelled
@@ -58,11 +58,14 @@ class Target:
         along = by_rows(self.view.projection.along_axes, rows)
         # The space is the projection that both domains share, and the source's classes in it.
         self.space: tuple[Projection, Gaussians]
-        self.space, self.built_in, shift = side_by_side(
+        as_one_class = Labelled(self.rows, np.zeros(len(self.rows), int), self.counts)
+        self.space, self.built_in, shift, moments = side_by_side(
             lambda: self.view.shared_with(self.scaled, self.rng(), along),
             lambda: by_rows(source.posterior, self.scaled, rows, along),
             lambda: summary.shift_test(rows, self.counts),
+            lambda: class_moments(rows, as_one_class),
         )
+        self.column_moments = np.vstack(moments)  # means and variances, within the source's limits
         by_confidence = summary.confidence_test.p_value(self.built_in, self.counts)
         self.shift = Shift(min(shift.p_value, by_confidence), shift.size)
         self.unadapted = self.built_in if self.user_proba is None else self.user_proba[self.rows]

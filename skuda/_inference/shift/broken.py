@@ -29,11 +29,12 @@ def repaired(target: Target, may_denoise: bool = True) -> Target:
     source, found = marginals.quantiles.astype(float), column_quantiles(block).astype(float)
     foreign = _is_foreign(source, found) & (view.scaling.factor > 0)
     is_shifted, alone = target.shift.certainty > 0, False
+    factor, offset, rescaled = np.ones(len(fills)), np.zeros(len(fills)), foreign.copy()
     if foreign.any():
         # Matched to the source's own quantiles, a unit would swallow any change of class shares.
-        prior, alone = _fit_prior(target, target.mean(view.clip(target.scaled)), foreign)
-        source[foreign] = marginals.under(prior, view, foreign)
-    factor, offset, fits = _fit_units(source, found)
+        prior, alone = _fit_prior(target, foreign)
+        expected = marginals.under(prior, view, foreign)
+        factor[foreign], offset[foreign], rescaled[foreign] = _fit_units(expected, found[foreign])
 
     def with_units(chosen: np.ndarray) -> Target:
         if not _are_few(chosen):
@@ -41,7 +42,6 @@ def repaired(target: Target, may_denoise: bool = True) -> Target:
         units = np.where(chosen, [factor, offset, fills], [[1], [0], [np.nan]])
         return target.mended(Repair(*units.astype(np.float32)))
 
-    rescaled = foreign & fits
     if is_shifted and alone and (mended := with_units(rescaled)).shift.certainty == 0:
         return mended
     # Where the shift test cannot vouch for a repair, only a gross factor is beyond doubt.
@@ -58,7 +58,7 @@ def _are_few(marked: np.ndarray) -> bool:
 
 
 def _spread(quantiles: np.ndarray) -> np.ndarray:
-    return abs(quantiles - np.median(quantiles, axis=1, keepdims=True)).mean(axis=1)
+    return abs(quantiles - quantiles[:, c.QUANTILES // 2, None]).mean(axis=1)
 
 
 def _share_within(quantiles: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -92,9 +92,9 @@ def _fit_units(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, ...]
     return factors[chosen], offsets[chosen], fits
 
 
-def _fit_prior(target: Target, mean: np.ndarray, broken: np.ndarray) -> tuple[np.ndarray, bool]:
+def _fit_prior(target: Target, broken: np.ndarray) -> tuple[np.ndarray, bool]:
     """Return the prior that best explains the other columns' means, and whether it does."""
-    view = target.view
+    view, mean = target.view, target.column_moments[0]
     usual = view.total_variances
     if not (intact := ~broken & (usual > 0)).any():
         return view.prior, False
@@ -112,9 +112,7 @@ def _fit_denoiser(target: Target, foreign: np.ndarray) -> Denoiser | None:
     """Find the columns that gained noise, if the others are the source's classes in some prior."""
     view, marginals = target.view, target.summary.marginals
     assert marginals is not None
-    rows = view.clip(target.scaled)
-    mean = target.mean(rows)
-    variance = target.mean(np.square(rows - mean))
+    variance = target.column_moments[1]
 
     def variance_under(prior: np.ndarray) -> np.ndarray:
         return prior @ (marginals.variances + np.square(view.means - prior @ view.means))
@@ -122,7 +120,7 @@ def _fit_denoiser(target: Target, foreign: np.ndarray) -> Denoiser | None:
     usual, broken = variance_under(view.prior), foreign
     least_growth = max(np.log(c.NOISY_RATIO), c.NOISY_SIGMAS * np.sqrt(2 * target.chance))
     for _ in range(2):  # the second prior comes from the intact columns alone
-        prior, others_are_intact = _fit_prior(target, mean, broken)
+        prior, others_are_intact = _fit_prior(target, broken)
         expected = variance_under(prior)
         growth = np.log((variance + 1e-30) / (np.maximum(expected, usual) + 1e-30))
         broken = foreign | (growth > least_growth) & (usual > 0)
@@ -130,7 +128,7 @@ def _fit_denoiser(target: Target, foreign: np.ndarray) -> Denoiser | None:
         return None
     # A foreign column that has not grown is stuck or off its scale, and so of no use at all.
     noise = np.where(variance > expected, variance - expected, 1e3 * usual) * broken
-    return _wiener_filter(view, prior, rows, noise)
+    return _wiener_filter(view, prior, view.clip(target.scaled), noise)
 
 
 def _wiener_filter(

@@ -138,7 +138,8 @@ def _forest_columns(view: SourceView, rows: Matrix, source: Labelled) -> np.ndar
     """Give trees the columns in which the classes differ most, by their means or their spreads."""
     signal = class_signal(view.means, view.variances, view.prior)
     if len(signal) > FOREST_COLUMNS:
-        signal += class_signal(*class_moments(abs(rows), source), source.prior)
+        means, variances = class_moments(rows, source, abs)
+        signal += class_signal(means, source.prior @ variances, source.prior)
     return np.sort(np.argsort(-signal, kind="stable")[:FOREST_COLUMNS])
 
 

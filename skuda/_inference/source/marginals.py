@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import softmax
 
 from skuda._constants import COLUMN_ROWS, FLOOR, QUANTILES
+from skuda._features.arrays import sorted_rows
 from skuda._features.blocks import by_rows
 from skuda._features.samples import Labelled
-from skuda._features.views import SourceView
+from skuda._features.views import SourceView, class_moments
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,13 @@ class Marginals:
 
 def fit_marginals(block: np.ndarray, rows: np.ndarray, source: Labelled) -> Marginals:
     """Take a sample of the source, raw and then scaled and clipped."""
-    squares = np.square(rows - source.class_means(rows)[source.codes])
-    return Marginals(column_quantiles(block), source.class_means(squares))
+    return Marginals(column_quantiles(block), class_moments(rows, source)[1])
 
 
 def column_quantiles(block: np.ndarray) -> np.ndarray:
     few = block[:: 1 + len(block) // COLUMN_ROWS[1]]
     positions = (np.linspace(0.01, 0.99, QUANTILES) * len(few)).astype(int)
-    return by_rows(lambda columns: np.sort(columns.copy())[:, positions], few.T)
+    return by_rows(lambda columns: sorted_rows(columns)[:, positions], few.T)
 
 
 def score_moments(proba: np.ndarray, source: Labelled) -> np.ndarray:

@@ -72,27 +72,34 @@ def sample_source(
 def summarise(
     block: Matrix, sample: Labelled, seed: int, user_proba: np.ndarray | None = None
 ) -> tuple[SourceModel, Summary]:
-    """`given` is the out-of-fold probabilities of a user's classifier, if that is adapted."""
+    """`user_proba` is the out-of-fold probabilities of a user's classifier, if that is adapted."""
     rng = np.random.default_rng(seed)
     view, scaled, rows, Z = describe_source(block, sample, rng)
     directions = at_unit_length(Z, rows)
     # Weights would undo what sampling did for a rare class, so the members learn from the rows.
     drawn = sample.reweighted(normalised(sample.class_sizes).astype(np.float32))
-    *members, holdout, shift_test, marginals = side_by_side(
+    *members, holdout = side_by_side(
         *member_jobs(view, scaled, rows, Z, directions, drawn, rng),
         partial(Holdout, directions, sample, *rng.spawn(1)),
+    )
+
+    def combine() -> tuple[SourceModel, np.ndarray, np.ndarray, CrossValidation]:
+        model, own = combine_members(view, members, drawn)
+        proba = own if user_proba is None else user_proba
+        return model, own, proba, holdout.cross_validation(own, proba)
+
+    (model, own, proba, cross_validation), shift_test, marginals = side_by_side(
+        combine,
         partial(fit_shift_test, rows, sample, *rng.spawn(1)),
         lambda: None if stays_sparse(block) else fit_marginals(block, rows, sample),
     )
-    model, own = combine_members(view, members, drawn)
-    proba = own if user_proba is None else user_proba
     return model, Summary(
         seed,
         effective_size(sample.weights),
         *_record(proba, sample),
         shift_test,
         fit_confidence_test(own, sample),
-        holdout.cross_validation(own, proba),
+        cross_validation,
         _record(own, sample),
         marginals,
         score_moments(proba, sample),
