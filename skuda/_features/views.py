@@ -122,8 +122,11 @@ def describe_source(
     rng: np.random.Generator,
     n_components: int | str | None = "auto",
     scale: bool = True,
-) -> tuple[SourceView, Matrix, Matrix, np.ndarray]:
-    """Return the view of a sample of the source, and it scaled, then clipped, then projected."""
+) -> tuple[SourceView, Matrix, Matrix, np.ndarray, np.ndarray]:
+    """Return the view of a sample of the source, and it scaled, then clipped, then projected.
+
+    Last come the variances by class and column, which the view keeps only pooled.
+    """
     scaling, low, high = Scaling(), None, None
     if scale:
         scaling, low, high = _fit_columns(block, source, rng)
@@ -155,7 +158,7 @@ def describe_source(
         variances.sum(axis=1),
         gram(residuals),
     )
-    return view, scaled, rows, Z
+    return view, scaled, rows, Z, variances
 
 
 def class_signal(means: np.ndarray, variances: np.ndarray, prior: np.ndarray) -> np.ndarray:

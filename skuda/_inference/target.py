@@ -58,14 +58,11 @@ class Target:
         along = by_rows(self.view.projection.along_axes, rows)
         # The space is the projection that both domains share, and the source's classes in it.
         self.space: tuple[Projection, Gaussians]
-        as_one_class = Labelled(self.rows, np.zeros(len(self.rows), int), self.counts)
-        self.space, self.built_in, shift, moments = side_by_side(
+        self.space, self.built_in, shift = side_by_side(
             lambda: self.view.shared_with(self.scaled, self.rng(), along),
             lambda: by_rows(source.posterior, self.scaled, rows, along),
             lambda: summary.shift_test(rows, self.counts),
-            lambda: class_moments(rows, as_one_class),
         )
-        self.column_moments = np.vstack(moments)  # means and variances, within the source's limits
         by_confidence = summary.confidence_test.p_value(self.built_in, self.counts)
         self.shift = Shift(min(shift.p_value, by_confidence), shift.size)
         self.unadapted = self.built_in if self.user_proba is None else self.user_proba[self.rows]
@@ -73,7 +70,7 @@ class Target:
     def mended(self, repair: Repair) -> Self:
         """Return the rows repaired. A user's classifier read them broken, so it is left out."""
         twin = self.without_own_classifier()
-        for name in ("Z", "graph"):
+        for name in ("column_moments", "Z", "graph"):
             vars(twin).pop(name, None)
         twin.repair, twin._unrepaired = repair, self
         twin._describe(by_rows(lambda part: repair(part, self.view), self.block))
@@ -142,6 +139,12 @@ class Target:
         if isinstance(self.X, Encoded):
             return self.X.unfamiliar(self.rows, self.chance)
         return np.zeros((len(self.rows), 1), bool), {}
+
+    @cached_property
+    def column_moments(self) -> np.ndarray:
+        """Return the scaled columns' means and variances, within the source's limits."""
+        as_one_class = Labelled(self.rows, np.zeros(len(self.rows), int), self.counts)
+        return np.vstack(class_moments(by_rows(self.view.clip, self.scaled), as_one_class))
 
     @cached_property
     def Z(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from skuda._constants import COLUMN_ROWS, FLOOR, QUANTILES
 from skuda._features.arrays import sorted_rows
 from skuda._features.blocks import by_rows
 from skuda._features.samples import Labelled
-from skuda._features.views import SourceView, class_moments
+from skuda._features.views import SourceView
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,6 @@ class Marginals:
         even = (np.arange(QUANTILES) + 0.5) / QUANTILES
         pairs = zip(levels, self.quantiles[columns], strict=True)
         return np.array([np.interp(even, *pair) for pair in pairs])
-
-
-def fit_marginals(block: np.ndarray, rows: np.ndarray, source: Labelled) -> Marginals:
-    """Take a sample of the source, raw and then scaled and clipped."""
-    return Marginals(column_quantiles(block), class_moments(rows, source)[1])
 
 
 def column_quantiles(block: np.ndarray) -> np.ndarray:

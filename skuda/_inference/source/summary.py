@@ -20,7 +20,7 @@ from skuda._inference.shift.detection import (
 )
 from skuda._inference.source.cross_validation import CrossValidation, Holdout
 from skuda._inference.source.ensemble import combine_members, member_jobs
-from skuda._inference.source.marginals import Marginals, fit_marginals, score_moments
+from skuda._inference.source.marginals import Marginals, column_quantiles, score_moments
 from skuda._model.source import SourceModel, at_unit_length
 
 
@@ -74,7 +74,7 @@ def summarise(
 ) -> tuple[SourceModel, Summary]:
     """`user_proba` is the out-of-fold probabilities of a user's classifier, if that is adapted."""
     rng = np.random.default_rng(seed)
-    view, scaled, rows, Z = describe_source(block, sample, rng)
+    view, scaled, rows, Z, variances = describe_source(block, sample, rng)
     directions = at_unit_length(Z, rows)
     # Weights would undo what sampling did for a rare class, so the members learn from the rows.
     drawn = sample.reweighted(normalised(sample.class_sizes).astype(np.float32))
@@ -91,7 +91,7 @@ def summarise(
     (model, own, proba, cross_validation), shift_test, marginals = side_by_side(
         combine,
         partial(fit_shift_test, rows, sample, *rng.spawn(1)),
-        lambda: None if stays_sparse(block) else fit_marginals(block, rows, sample),
+        lambda: None if stays_sparse(block) else Marginals(column_quantiles(block), variances),
     )
     return model, Summary(
         seed,
