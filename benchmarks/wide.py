@@ -2,6 +2,7 @@
 
     python benchmarks/wide.py FOLDER            # without labels
     python benchmarks/wide.py FOLDER --labels   # with a few, beside the usual practice
+    python benchmarks/wide.py FOLDER --small    # adapted to a few rows, and scored on later ones
 
 FOLDER/wide has a folder per data set, and in it an .npz file with X and y per domain.
 """
@@ -20,6 +21,8 @@ from shifts import HARD, MOVED, UNMOVED, by_scenario, on_shifts
 from suites import Task
 
 from skuda import AdaptedClassifier, LADAClassifier, OTClassifier, adapt, suggest_rows
+
+SMALL_SIZES = 1, 3, 10, 19, 20, 40, 80
 
 
 def without_labels(task: Task) -> list[dict[str, Any]]:
@@ -52,6 +55,20 @@ def with_labels(task: Task) -> list[dict[str, Any]]:
     return found
 
 
+def small_targets(task: Task) -> list[dict[str, Any]]:
+    """The gain is over skuda's own unadapted model, whose lead on Plain would hide harm."""
+    Xs, ys, Xt, yt = task
+    if len(yt) < 2 * SMALL_SIZES[-1]:
+        return []
+    model, later = AdaptedClassifier(random_state=0).fit(Xs, ys, Xs), slice(SMALL_SIZES[-1], None)
+    models = [model, *(adapt(model, Xt[:size]) for size in SMALL_SIZES)]
+    unadapted, *scores = (100 * each.score(Xt[later], yt[later]) for each in models)
+    return [
+        {"rows": str(size)} | compared(score, unadapted)
+        for size, score in zip(SMALL_SIZES, scores, strict=True)
+    ]
+
+
 def compared(accuracy: float, plain: float) -> dict[str, float]:
     return {"gain": accuracy - plain, "harmed": 100.0 * (accuracy < plain - 5)}
 
@@ -71,7 +88,13 @@ def draw_gains(gains: pd.DataFrame, path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def main(folder: Path, labels: bool, seed: int, picture: Path | None) -> None:
+def main(folder: Path, labels: bool, small: bool, seed: int, picture: Path | None) -> None:
+    if small:
+        results = on_shifts(small_targets, folder, seed, [*UNMOVED, "moved", "both", "broken"])
+        print_table(
+            by_scenario(results, "rows").groupby("rows", sort=False).mean().T, "target rows"
+        )
+        return
     if labels:
         results = by_scenario(
             on_shifts(with_labels, folder, seed, ["moved", "both"]), "method", "labels"
@@ -97,6 +120,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--labels", action="store_true")
+    parser.add_argument("--small", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--picture", type=Path, help="draw each data set's gain here")
     main(**vars(parser.parse_args()))

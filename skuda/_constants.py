@@ -61,6 +61,10 @@ LEAST_WEIGHT = 0.2  # of the linear model or the forest, as a shift may favour e
 FLOOR = 2e-3  # probability spread over the classes before a logarithm
 CALIBRATION_PRIOR = 0.5  # the precision that holds a calibration to the identity
 
+# A smaller target may show that its features have moved, but not how. Nor do its class shares
+# stand for those of later rows.
+FEWEST_ROWS = 20
+
 # The test for shift: features count as moved from the first p-value, and fully from the second.
 SHIFT_P_VALUES = 1e-3, 1e-6
 CONFIDENCE_SLACK = 0.01  # so does a loss of confidence beyond this,

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from skuda._constants import COMPONENTS, INFERENCE_STATE
+from skuda._constants import COMPONENTS, FEWEST_ROWS, INFERENCE_STATE
 from skuda._core import validation
 from skuda._core.classes import ClassesMixin
 from skuda._core.imbalance import prior_divergence
@@ -299,6 +299,8 @@ class BaseAdapter(TargetRoutingMixin, ClassesMixin, ClassifierMixin, BaseEstimat
         if settings_of(self, Options).predict_for == "mean_recall":
             if assumed_prior is None:
                 assumed_prior = self.target_prior_[self._columns]
+                if task.known_prior is None and (lacking := 1 - len(proba) / FEWEST_ROWS) > 0:
+                    assumed_prior += lacking * (self.source_prior_[self._columns] - assumed_prior)
             # Classes with more than a few rows count equally, and absent ones for little.
             weights = np.reciprocal(assumed_prior + 1 / max(len(proba), 100), dtype=np.float32)
             self._model = replace(self._model, class_weights=weights)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skuda._constants import CENTERS, EXTRA_CENTERS, FAITHFUL, LEAST_BIAS, MANY_CLASSES
+from skuda._constants import CENTERS, EXTRA_CENTERS, FAITHFUL, FEWEST_ROWS, LEAST_BIAS, MANY_CLASSES
 from skuda._core.task import Task
 from skuda._features.arrays import normalised, softmax
 from skuda._features.blocks import by_rows
@@ -80,7 +80,8 @@ def calibrated(model: Model, task: Task, prior: np.ndarray | None, sharpen: bool
     """Give the model these mean probabilities and, if asked, the confidence that it deserves."""
     if task.inference is None or (prior is None and not sharpen):
         return model
-    target = task.inference.target
+    if (target := task.inference.target).X.shape[0] < FEWEST_ROWS:
+        return model
     logits = by_rows(model.mix, target.unadapted, task.Z)
     bias = np.zeros(model.n_outputs, np.float32)
     if prior is not None:

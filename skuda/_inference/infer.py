@@ -7,6 +7,7 @@ import numpy as np
 
 from skuda._constants import (
     CLUSTER_INVERSE_TEMPERATURE,
+    FEWEST_ROWS,
     LEAST_SOURCE_WEIGHT,
 )
 from skuda._features.arrays import widened
@@ -80,6 +81,8 @@ def correct_prior(target: Target, known_prior: np.ndarray | None = None) -> Sour
     if known_prior is None:
         prior = prior_by_em(unadapted, source_prior, target.counts, target.shift.certainty)
         return SourceTerm(0, 1, prior / source_prior)
+    if target.X.shape[0] < FEWEST_ROWS:
+        return SourceTerm(0, 1, known_prior / source_prior)
     bias = bias_for_prior(np.log(unadapted + 1e-20), known_prior, target.counts)
     return SourceTerm(0, 1, np.exp(bias - bias.max()))
 
@@ -95,16 +98,18 @@ def infer(target: Target, known_prior: np.ndarray | None = None) -> Inference:
         return Inference(target, reweighted[None], prior_only, reweighted, confidence)
 
     experts, weights, accuracy = _gated_experts(target, reweighted, known_prior)
+    accuracy = confidence + shifted * (accuracy - confidence)
+    if len(target.rows) < FEWEST_ROWS:  # the experts then only say how far to doubt the source
+        kept = SourceTerm(1, 0, prior_only.ratios) if known_prior is None else prior_only
+        return Inference(target, experts, kept, kept(target.unadapted), accuracy)
+
     weights *= shifted
     weights[1] += 1 - shifted
     source_term = SourceTerm(float(weights[0]), float(weights[1]), prior_only.ratios)
     if source_term.weight < LEAST_SOURCE_WEIGHT:
         # Its own pass over the rows would double every prediction's time.
         source_term = SourceTerm(0, 0, prior_only.ratios)
-    proba = np.tensordot(weights, experts, 1)
-    return Inference(
-        target, experts, source_term, proba, confidence + shifted * (accuracy - confidence)
-    )
+    return Inference(target, experts, source_term, np.tensordot(weights, experts, 1), accuracy)
 
 
 def _gated_experts(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skuda._constants import PRIOR_FLOOR, PRIOR_PULL, PRIOR_STEPS
+from skuda._constants import FEWEST_ROWS, PRIOR_FLOOR, PRIOR_PULL, PRIOR_STEPS
 from skuda._features.arrays import normalised, softmax
 from skuda._features.blocks import by_classes, by_rows
 from skuda._model.parts import Layer, linear
@@ -34,14 +34,16 @@ def prior_by_em(
 def _dirichlet_weight(proba: np.ndarray, source_prior: np.ndarray, counts: np.ndarray) -> float:
     """Return how many rows the source's shares are worth: many, if chance explains the change.
 
-    This is the moment estimate of a Dirichlet prior's weight.
+    This is the moment estimate of a Dirichlet prior's weight. A few rows that happen to agree would
+    make it far too small, so the source's shares stand in for the rows that are lacking.
     """
     weights, n_rows = normalised(counts), float(counts.sum())
     mean = weights @ proba
     binomial = np.maximum(mean * (1 - mean), source_prior * (1 - source_prior)) + 1e-12
     certain = (weights @ (proba - mean) ** 2).sum() / ((mean * (1 - mean)).sum() + 1e-12)
     dispersion = n_rows * np.mean((mean - source_prior) ** 2 / binomial) / (certain + 1e-6)
-    return 1 + n_rows * float(certain) / max(float(dispersion) - 1, PRIOR_FLOOR)
+    weight = 1 + n_rows * float(certain) / max(float(dispersion) - 1, PRIOR_FLOOR)
+    return max(weight, FEWEST_ROWS - n_rows)
 
 
 def log_prior(prior: np.ndarray) -> np.ndarray:

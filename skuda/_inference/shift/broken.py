@@ -18,7 +18,7 @@ from skuda._model.repair import Denoiser, Repair
 def repaired(target: Target, may_denoise: bool = True) -> Target:
     """Return the target with its broken columns mended, or as it is if none explain its shift."""
     marginals, view = target.summary.marginals, target.view
-    if marginals is None or len(target.rows) < c.ROWS_PER_CLASS:
+    if marginals is None or len(target.rows) < c.FEWEST_ROWS:
         return target
     if target.summary.built_in[0] < target.summary.accuracy - c.VETO_GRACE:
         return target  # only the built-in model can read mended rows, and the user's is far better

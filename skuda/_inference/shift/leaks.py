@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from skuda._constants import LABEL_SIGNAL, ROWS_PER_CLASS
+from skuda._constants import FEWEST_ROWS, LABEL_SIGNAL
 from skuda._features.arrays import Matrix, dense, squared_distances
 from skuda._features.views import class_signal
 from skuda._inference.target import Target
@@ -16,7 +16,7 @@ def label_columns(target: Target) -> np.ndarray:
     """
     view = target.view
     columns = np.flatnonzero(class_signal(view.means, view.variances, view.prior) > LABEL_SIGNAL)
-    if len(target.rows) < ROWS_PER_CLASS or target.shift.certainty == 0:
+    if len(target.rows) < FEWEST_ROWS or target.shift.certainty == 0:
         return columns[:0]
     columns = columns[np.ptp(dense(target.scaled[:, columns]), axis=0) == 0]
     if len(columns) in (0, view.means.shape[1]):

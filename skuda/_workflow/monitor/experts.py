@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from skuda._constants import COLUMN_ROWS
+from skuda._constants import COLUMN_ROWS, FEWEST_ROWS, POOLED_ROWS
 from skuda._core.base import BaseAdapter
 from skuda._features.arrays import Matrix, normalised
 from skuda._features.blocks import by_rows
@@ -15,9 +15,10 @@ from skuda._inference.infer import Inference
 from skuda._inference.target import Target
 from skuda._model.model import Model
 from skuda._model.parts import KernelRegression
+from skuda._model.repair import Repair
 from skuda._workflow.adapt import adapted_to
 from skuda._workflow.monitor.learners import Learners, fit_residuals, stacking_weights
-from skuda._workflow.monitor.records import EXPERTS, Stream, in_classes
+from skuda._workflow.monitor.records import EXPERTS, Pool, Stream, in_classes
 
 REACH = 3  # times the source's range, as a stream drifts beyond it
 
@@ -46,11 +47,12 @@ class Experts:
         if (pool := stream.pool) is None:
             return found
         target = _pooled_target(given, stream) if plain is None else plain.target.original
-        found = replace(found, adapted=adapted_to(given, target, plain))
+        if is_adapted := pool.X.shape[0] >= _rows_to_overrule(given, pool):
+            found = replace(found, adapted=adapted_to(given, target, plain))
         if not memory:
             return found
-        # The adapted model has learnt the latest batch's labels.
-        earlier = [each for each in memory if each.number < stream.n_batches - 1]
+        # A newly adapted model has learnt the latest batch's labels.
+        earlier = [each for each in memory if each.number < stream.n_batches - is_adapted]
         rows = subsample(pool.X.shape[0], COLUMN_ROWS[1], target.rng())
         center = found.features(pool.X, rows).mean(axis=0)
         learnt = Learnt(
@@ -92,6 +94,14 @@ class Experts:
             corrected += by_rows(residuals, Z, width=len(residuals.centers))
             corrected[:] = normalised(corrected.clip(min=1e-6))
         return Z, proba
+
+
+def _rows_to_overrule(given: BaseAdapter, pool: Pool) -> int:
+    """A model that has followed a large target's move would lose by starting anew from few rows."""
+    term, repair = given._model.source_term, given._model.repair or Repair()
+    if (term is None or term.weight < 1) and repair.rescaled == pool.rescaled:
+        return min(len(given.target_proba_), POOLED_ROWS)
+    return FEWEST_ROWS
 
 
 def _pooled_target(given: BaseAdapter, stream: Stream) -> Target:

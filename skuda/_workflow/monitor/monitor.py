@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from skuda._constants import ROWS_OF_A_BATCH
+from skuda._constants import FEWEST_ROWS, POOLED_ROWS, ROWS_OF_A_BATCH
 from skuda._core.base import BaseAdapter
 from skuda._core.parameters import COUNT, Options, check_share, settings_of
 from skuda._core.validation import refuse_ruled_out
 from skuda._features.blocks import read_rows
 from skuda._features.threads import own_threads
+from skuda._inference.infer import infer
+from skuda._inference.shift.broken import repaired
 from skuda._inference.target import Target
 from skuda._model import saving
 from skuda._model.repair import Repair
@@ -119,12 +121,13 @@ class Monitor:
         given, stream = self._state.given, self._state.stream
         rows, number = np.arange(target.X.shape[0]), stream.n_batches
         X, plain = read_rows(target.X, rows, "X"), given._explain(target)
-        rescaled = (plain.target.repair or Repair()).rescaled
-        pool = Pool(X, target.user_proba, rescaled).after(stream.pool)
+        pool = _pooled(Pool(X, target.user_proba), plain.target, stream.pool)
         time = stream.time + min(len(rows) / ROWS_OF_A_BATCH, 1)
         stream = replace(stream, n_batches=number + 1, time=time, pool=pool)
 
         experts = Experts.fit(given, stream, plain if pool.X is X else None)
+        if len(rows) < FEWEST_ROWS and (repair := experts.adapted._model.repair) is not None:
+            plain = infer(target.mended(repair))
         unadapted = target.unadapted_at(rows)
         Z, proba = experts(X, unadapted)
         served, serving = np.tensordot(experts.learnt.weights, proba, 1), experts.adapted._copy()
@@ -303,6 +306,17 @@ class Monitor:
         self._state = _State(
             given, stream, Experts(stream.classes, given, saved["adapted"], learnt)
         )
+
+
+def _pooled(batch: Pool, target: Target, earlier: Pool | None) -> Pool:
+    """Top up a small batch with the rows before it, as far as those have the same units."""
+    latest = batch.topped_up(earlier, FEWEST_ROWS)
+    if latest is not batch:  # its own rows are too few to show their units
+        joined = Target(latest.X, target.source, target.original.summary, latest.user_proba)
+        target = repaired(joined, may_denoise=False)
+    rescaled = (target.repair or Repair()).rescaled
+    is_alike = earlier is not None and earlier.rescaled == rescaled
+    return replace(batch.topped_up(earlier, POOLED_ROWS) if is_alike else latest, rescaled=rescaled)
 
 
 def _held(stream: Stream, batch: Any) -> Record:

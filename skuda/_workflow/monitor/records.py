@@ -21,12 +21,12 @@ class Pool:
 
     X: Matrix
     user_proba: np.ndarray | None
-    rescaled: tuple[int, ...] = ()  # the columns that the latest batch has in another unit
+    rescaled: tuple[int, ...] = ()  # the columns that the latest rows have in another unit
 
-    def after(self, earlier: Self | None) -> Self:
-        """Top up a small batch with the rows before it, if those have the same units."""
-        lacking = c.POOLED_ROWS - self.X.shape[0]
-        if earlier is None or lacking <= 0 or earlier.rescaled != self.rescaled:
+    def topped_up(self, earlier: Self | None, size: int) -> Self:
+        """Put the last of the earlier rows before these, until there are so many."""
+        lacking = size - self.X.shape[0]
+        if earlier is None or lacking <= 0:
             return self
 
         def joined(old: Any, new: Any) -> Any:
