@@ -33,14 +33,21 @@ def in_new_process(job: Callable, *arguments: Any, threads: int = 2) -> dict[str
 
 
 def compare(title: str, names: list[str], tasks: Callable, device: str = "cpu") -> None:
-    """Each gets the better of two runs: a peer on one thread and on two, skuda on two."""
-    rows = {}
-    for name in names:
-        runs = [
-            in_new_process(jobs.fit_and_predict, name, tasks, device, threads=threads)
-            for threads in ([1, 2] if name.startswith("peers") else [2, 2])
-        ]
-        rows[name.partition(":")[2]] = min(runs, key=lambda run: run["seconds"])
+    """Each gets the better of two runs: a peer on one thread and on two, skuda on two.
+
+    They take turns, so that a slow spell of the machine does not fall on both runs of one.
+    """
+    runs: dict[str, list] = {name: [] for name in names}
+    for peer_threads in (1, 2):
+        for name in names:
+            threads = peer_threads if name.startswith("peers") else 2
+            runs[name].append(
+                in_new_process(jobs.fit_and_predict, name, tasks, device, threads=threads)
+            )
+    rows = {
+        name.partition(":")[2]: min(found, key=lambda run: run["seconds"])
+        for name, found in runs.items()
+    }
     table = pd.DataFrame(rows).T
     if peers := [name.partition(":")[2] for name in names if name.startswith("peers")]:
         table["times as fast as the first peer"] = table.seconds[peers[0]] / table.seconds
