@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from estimators import inferring
+from estimators import inferring, main_estimators, quick
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -68,10 +68,17 @@ def test_their_shares_are_not_taken_for_the_targets(option, n_rows):
     assert agreement.mean() > 0.97
 
 
+@main_estimators
+def test_a_class_without_a_share_stays_ruled_out(cls):
+    X, _ = batch(300, 1)
+    fitted = quick(cls, target_prior=[1, 0, 2]).fit(*batch(300, 0), X[:4])
+    assert fitted.predict_proba(X)[:, 1].max() == 0
+
+
 def test_a_monitors_small_batches_keep_a_new_unit_until_it_ends(model):
     (X, y), monitor = batch(1000, 1), Monitor(model, min_accuracy=0.5)
     least = model.score(X, y) - 0.04
-    for rows in np.split(X[:120], [100, 101, 106]):
+    for rows in *np.split(X[:120], [100, 101, 106]), X[[0, 0]]:
         monitor.observe(rows * NEW_UNIT)
         assert np.mean(monitor.predict(X * NEW_UNIT) == y) > least
         assert list(monitor.report().broken_columns) == [0]

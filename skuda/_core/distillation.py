@@ -11,7 +11,7 @@ from skuda._features.blocks import by_rows
 from skuda._inference.calibration import calibration_for
 from skuda._inference.experts.gaussians import linear_discriminant
 from skuda._inference.infer import Inference
-from skuda._inference.priors import RULED_OUT, bias_for_prior
+from skuda._inference.priors import RULED_OUT, bias_for_prior, log_prior
 from skuda._inference.source.kernel import fit_correction
 from skuda._model.model import Model, SourceTerm
 from skuda._model.parts import Calibration, Network, linear
@@ -32,7 +32,10 @@ def distil(model: Model, task: Task) -> Model:
         model = _for_many_classes(model, task, inference)
     elif needs_learner or inference.corrected:
         model = _with_correction(model, task, inference)
-    elif term.weight == 1:
+    if inference.target.X.shape[0] < FEWEST_ROWS:  # too few to calibrate on
+        allowed = np.ones(model.n_outputs) if task.known_prior is None else task.known_prior > 0
+        return replace(model, calibration=Calibration(1.0, log_prior(allowed)))
+    if term.weight == 1 and not inference.corrected:
         return calibrated(model, task, task.known_prior)
     prior = inference.prior if task.known_prior is None else task.known_prior
     return calibrated(model, task, prior, sharpen=True)
@@ -80,8 +83,7 @@ def calibrated(model: Model, task: Task, prior: np.ndarray | None, sharpen: bool
     """Give the model these mean probabilities and, if asked, the confidence that it deserves."""
     if task.inference is None or (prior is None and not sharpen):
         return model
-    if (target := task.inference.target).X.shape[0] < FEWEST_ROWS:
-        return model
+    target = task.inference.target
     logits = by_rows(model.mix, target.unadapted, task.Z)
     bias = np.zeros(model.n_outputs, np.float32)
     if prior is not None:
